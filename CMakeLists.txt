@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.25)
+project(regraft VERSION 0.1.0 LANGUAGES CXX)
+
+option(REGRAFT_TESTS "Build the C++ tests" OFF)
+option(REGRAFT_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+
+# A folded constant must not depend on whether the compiler fuses a multiply and an add.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC 12 raises these falsely inside std::string and std::optional (bugs 105329 and 80635).
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+if(REGRAFT_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+# Nothing is linked as a shared library: loading one takes longer than optimizing a small model.
+find_path(FMT_HEADERS fmt/core.h REQUIRED)
+find_path(HIGHWAY_HEADERS hwy/highway.h REQUIRED)
+find_library(XXHASH NAMES libxxhash.a xxhash REQUIRED)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+add_library(regraft_core STATIC ${library_sources})
+target_include_directories(regraft_core PUBLIC src)
+target_include_directories(regraft_core SYSTEM PUBLIC ${FMT_HEADERS} PRIVATE ${HIGHWAY_HEADERS})
+target_link_libraries(regraft_core PRIVATE ${XXHASH})
+
+if(REGRAFT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,7 @@
+#include "dialects/onnx/ops/semantics.h"
+
+namespace regraft::onnx {
+
+std::vector<Semantics> structure_semantics() { return {}; }
+
+}  // namespace regraft::onnx

@@ -1,0 +1,7 @@
+#include "ir/calls.h"
+
+namespace regraft {
+
+void infer_call(Inference& /*call*/) {}
+
+}  // namespace regraft
