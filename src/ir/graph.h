@@ -63,6 +63,9 @@ class Value : public Facts {
   /// What an input is when the caller leaves it out. Such an input is no constant.
   Tensor default_value;
 
+  /// No rewrite may replace, rename or remove it.
+  bool is_protected = false;
+
   /// Dense within the model, for side tables.
   uint32_t id() const { return id_; }
   Graph& graph() const { return *graph_; }
@@ -167,6 +170,12 @@ class Node {
   /// that is inserted later takes the rank of the node after it.
   uint32_t rank() const { return rank_; }
 
+  /// Whether it comes before `other` in their graph's list, which must have been sorted once.
+  bool precedes(const Node& other) const;
+
+  /// Appends the nodes of its graph that it, or anything nested in it, needs first.
+  void add_dependencies(std::vector<Node*>& found) const;
+
  private:
   friend class Graph;
   friend class Value;
@@ -263,6 +272,7 @@ class Graph {
   /// A detached node: it does not count as a user of its operands until it is inserted.
   Node& make_node(const Op& op, std::span<Value* const> operands, size_t result_count = 1);
   void insert_before(Node& position, Node& node);
+  void move_before(Node& position, Node& node);
   void append(Node& node) { insert_before(*sink_, node); }
 
   /// Its results must have no uses left, or only by nodes that are erased next. The nodes of its bodies go too.

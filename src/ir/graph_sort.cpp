@@ -11,7 +11,7 @@ constexpr uint32_t kUnvisited = std::numeric_limits<uint32_t>::max();
 constexpr uint32_t kOpen = kUnvisited - 1;
 
 /// Appends the nodes of `graph` that `node`, or anything nested in it, needs first.
-void add_dependencies(const Graph& graph, const Node& node, std::vector<Node*>& found) {
+void collect_dependencies(const Graph& graph, const Node& node, std::vector<Node*>& found) {
   for (const Value* operand : node.operands()) {
     Node* producer = operand != nullptr ? operand->producer() : nullptr;
     if (producer != nullptr && &producer->graph() == &graph && !producer->op().has(Op::kBackEdge))
@@ -21,12 +21,26 @@ void add_dependencies(const Graph& graph, const Node& node, std::vector<Node*>& 
     if (&input->graph() == &graph && !input->op().has(Op::kBackEdge)) found.push_back(input);
   }
   for (const Graph* body : node.bodies()) {
-    for (const Node& inner : *body) add_dependencies(graph, inner, found);
-    add_dependencies(graph, body->sink(), found);
+    for (const Node& inner : *body) collect_dependencies(graph, inner, found);
+    collect_dependencies(graph, body->sink(), found);
   }
 }
 
 }  // namespace
+
+void Node::add_dependencies(std::vector<Node*>& found) const { collect_dependencies(*graph_, *this, found); }
+
+bool Node::precedes(const Node& other) const {
+  if (rank_ != other.rank_) return rank_ < other.rank_;
+  const Node* node = next_;
+  while (node != nullptr && node != &other && node->rank_ == rank_) node = node->next_;
+  return node == &other;
+}
+
+void Graph::move_before(Node& position, Node& node) {
+  unlink(node);
+  link_before(position, node);
+}
 
 void Graph::sort() {
   std::vector<Node*> nodes;
@@ -44,7 +58,7 @@ void Graph::sort() {
       if (node.rank_ == kUnvisited) {
         node.rank_ = kOpen;
         dependencies.clear();
-        add_dependencies(*this, node, dependencies);
+        node.add_dependencies(dependencies);
         std::ranges::reverse(dependencies);
         for (Node* dependency : dependencies) {
           if (dependency->rank_ == kOpen) fail("the graph has a cycle through {}", describe(*dependency));
@@ -54,8 +68,7 @@ void Graph::sort() {
       }
       stack.pop_back();
       if (node.rank_ != kOpen) continue;
-      unlink(node);
-      link_before(*sink_, node);
+      move_before(*sink_, node);
       node.rank_ = rank++;
       for (Graph* body : node.bodies()) body->sort();
     }
