@@ -1,0 +1,223 @@
+// Operators that read or change a shape and leave the elements as they are.
+
+#include <algorithm>
+
+#include "dialects/onnx/ops/structure/families.h"
+#include "dialects/onnx/ops/structure/operands.h"
+
+namespace regraft::onnx {
+namespace {
+
+void pass_elements(Inference& call) {
+  if (std::optional<Dims> elements = flowing_elements(call, 0)) call.set_elements(0, *std::move(elements));
+}
+
+void set_reshaped(Inference& call, std::optional<Shape> shape) {
+  set_shape(call, std::move(shape));
+  pass_elements(call);
+}
+
+void infer_identity(Inference& call) {
+  call.set_type(0, call.type(0));
+  pass_elements(call);
+}
+
+void evaluate_identity(Evaluation& call) { call.set(0, call.datum(0)); }
+
+void infer_dropout(Inference& call) {
+  set_shape(call, call.shape(0));
+  call.set_tensor(1, call.version() >= 10 ? DType::kBool : call.dtype(0), call.shape(0));
+}
+
+void evaluate_dropout(Evaluation& call) {
+  if (call.has_operand(2) && only_integer(call.tensor(2)) != 0) fail("in training mode its result is random");
+  call.set(0, call.tensor(0));
+  if (!call.has_result(1) || call.node().result(1)->uses().empty()) return;
+  if (call.version() < 12) fail("before opset 12 its mask is not defined");
+  call.set(1, Tensor::splat(Tensor::scalar(DType::kBool, 1), call.tensor(0).extents()));
+}
+
+void infer_bit_cast(Inference& call) {
+  const DType to = dtype_attribute(call, "to");
+  if (to == DType::kString || (call.dtype(0) != DType::kUnknown && bit_width(call.dtype(0)) != bit_width(to))) {
+    fail("{} and {} differ in width", to_string(call.dtype(0)), to_string(to));
+  }
+  call.set_tensor(0, to, call.shape(0));
+}
+
+void evaluate_bit_cast(Evaluation& call) {
+  const Tensor& input = call.tensor(0);
+  const DType to = call.result_type().dtype;
+  if (to == DType::kBool && std::ranges::any_of(input.bytes(), [](std::byte byte) { return byte > std::byte{1}; })) {
+    fail("an element is neither true nor false");
+  }
+  call.set(0, Tensor::copy_of(to, input.extents(), input.bytes()));
+}
+
+/// The first axis that Shape reports, and the one after the last.
+std::pair<int64_t, int64_t> reported_axes(const Call& call, int64_t rank) {
+  const auto bound = [&](std::string_view name, int64_t absent) {
+    const int64_t axis = call.has_attribute(name) ? call.int_attribute(name) : absent;
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = bound("start", 0);
+  return {start, std::max(start, bound("end", rank))};
+}
+
+void infer_shape(Inference& call) {
+  const std::optional<Shape>& shape = call.shape(0);
+  if (!shape) return call.set_tensor(0, DType::kI64, Shape(1));
+  const auto [start, end] = reported_axes(call, std::ssize(*shape));
+  call.set_tensor(0, DType::kI64, Shape{end - start});
+  call.set_elements(0, Dims(shape->begin() + start, shape->begin() + end));
+}
+
+void evaluate_shape(Evaluation& call) {
+  const Extents& extents = call.tensor(0).extents();
+  const auto [start, end] = reported_axes(call, std::ssize(extents));
+  call.set(0, Tensor::of({end - start}, Extents(extents.begin() + start, extents.begin() + end)));
+}
+
+void infer_size(Inference& call) {
+  call.set_tensor(0, DType::kI64, Shape{});
+  if (const std::optional<Shape>& shape = call.shape(0)) call.set_elements(0, {element_count(*shape)});
+}
+
+void evaluate_size(Evaluation& call) { call.allocate().set_integer(0, call.tensor(0).size()); }
+
+/// Whether `size` is 0 whenever `entry` is.
+bool vanishes_with(Dim size, Dim entry) {
+  return !exact_div(size, entry).is_unknown() || exact_div(entry, size).lowest() > 0;
+}
+
+/// Works out the sizes that a Reshape's target stands for.
+class ReshapeTarget {
+ public:
+  ReshapeTarget(const std::optional<Shape>& input, Dims entries, bool zero_copies)
+      : input_(input),
+        entries_(std::move(entries)),
+        count_(input ? element_count(*input) : Dim()),
+        zero_copies_(zero_copies),
+        may_infer_(!std::ranges::all_of(entries_, [this](Dim entry) { return is_size(entry); })) {}
+
+  Shape shape() const {
+    if (std::ranges::count(entries_, Dim(-1)) > 1) fail("the shape has more than one -1");
+    Shape result(entries_.size());
+    for (size_t i = 0; i < result.size(); ++i) result[i] = size_at(i);
+    if (std::ranges::count_if(result, &Dim::is_unknown) != 1) {
+      same_size(count_, element_count(result));
+      return result;
+    }
+    const auto open = std::ranges::find_if(result, &Dim::is_unknown);
+    *open = 1;
+    const Dim rest = element_count(result);
+    // Beside a size of 0, a -1 is an error, but any other entry is free.
+    *open = entries_[open - result.begin()].is(-1) || rest.lowest() > 0 ? quotient(count_, rest) : Dim();
+    return result;
+  }
+
+ private:
+  /// Whether the entry cannot be negative.
+  bool is_size(Dim entry) const {
+    return entry.lowest() >= 0 || (input_ && !entry.is_unknown() && std::ranges::count(*input_, entry) > 0);
+  }
+
+  Dim size_at(size_t axis) const {
+    const Dim entry = entries_[axis];
+    if (entry.highest() < -1) fail("entry {} of the shape is below -1", axis);
+    if (!is_size(entry)) return {};
+    if (!zero_copies_ || entry.lowest() > 0) return entry;
+    if (!input_) return {};
+    if (axis >= input_->size()) {
+      if (entry.is(0)) fail("the shape copies axis {}, which the input lacks", axis);
+      return entry;
+    }
+    const Dim copied = (*input_)[axis];
+    if (entry.is(0)) return copied;
+    if (vanishes_with(copied, entry)) return entry;
+    // If the entry is 0, so is the input's element count. Copying a size that is not 0 then makes the
+    // node fail, unless another axis leaves the result empty all the same.
+    return !may_infer_ && vanishes_with(count_, entry) ? entry : Dim();
+  }
+
+  const std::optional<Shape>& input_;
+  Dims entries_;
+  Dim count_;
+  bool zero_copies_;
+  bool may_infer_;
+};
+
+void infer_reshape(Inference& call) {
+  std::optional<Dims> entries = list_operand(call, 1);
+  if (!entries) return set_shape(call, std::nullopt);
+  const bool zero_copies = !call.has_attribute("allowzero") || call.int_attribute("allowzero") == 0;
+  set_reshaped(call, ReshapeTarget(call.shape(0), *std::move(entries), zero_copies).shape());
+}
+
+void infer_flatten(Inference& call) {
+  const int64_t axis = call.int_attribute("axis");
+  const std::optional<Shape>& input = call.shape(0);
+  if (!input) return set_shape(call, Shape{axis == 0 ? Dim(1) : Dim(), Dim()});
+  const std::span<const Dim> sizes(*input);
+  const size_t cut = axis == std::ssize(sizes) ? sizes.size() : normalize_axis(axis, sizes.size());
+  set_reshaped(call, Shape{element_count(sizes.first(cut)), element_count(sizes.subspan(cut))});
+}
+
+/// Nothing if a size may or may not be 1.
+std::optional<Shape> without_ones(Shape shape) {
+  std::erase(shape, Dim(1));
+  if (std::ranges::any_of(shape, [](Dim size) { return equal(size, 1) != Answer::kNo; })) return std::nullopt;
+  return shape;
+}
+
+std::optional<Shape> squeezed(const Inference& call, const Shape& input) {
+  if (!call.has_operand(1)) return without_ones(input);
+  const std::optional<Dims> list = list_operand(call, 1);
+  if (!list) return std::nullopt;
+  // Runtimes disagree on whether an empty list stands for no axis or for all.
+  if (list->empty()) return without_ones(input) == input ? std::optional(input) : std::nullopt;
+  const std::optional<Extents> axes = static_extents(*list);
+  if (!axes) return std::nullopt;
+  const std::vector<bool> dropped = axis_mask(*axes, input.size());
+  Shape shape;
+  for (size_t i = 0; i < input.size(); ++i) {
+    if (!dropped[i]) shape.push_back(input[i]);
+    if (dropped[i] && equal(input[i], 1) == Answer::kNo) fail("axis {} does not have size 1", i);
+  }
+  return shape;
+}
+
+void infer_squeeze(Inference& call) {
+  const std::optional<Shape>& input = call.shape(0);
+  set_reshaped(call, input ? squeezed(call, *input) : std::nullopt);
+}
+
+void infer_unsqueeze(Inference& call) {
+  const std::optional<Shape>& input = call.shape(0);
+  const std::optional<Dims> list = list_operand(call, 1);
+  if (!input || !list) return set_shape(call, std::nullopt);
+  Shape shape(input->size() + list->size());
+  if (const std::optional<Extents> axes = static_extents(*list)) {
+    const std::vector<bool> added = axis_mask(*axes, shape.size());
+    for (size_t i = 0, next = 0; i < shape.size(); ++i) shape[i] = added[i] ? Dim(1) : (*input)[next++];
+  }
+  set_reshaped(call, std::move(shape));
+}
+
+}  // namespace
+
+std::vector<Semantics> reshaping_semantics() {
+  return {
+      {"BitCast", infer_bit_cast, evaluate_bit_cast},
+      {"Dropout", infer_dropout, evaluate_dropout},
+      {"Flatten", infer_flatten, nullptr, Op::kReshapes},
+      {"Identity", infer_identity, evaluate_identity, Op::kTotal},
+      {"Reshape", infer_reshape, nullptr, Op::kReshapes},
+      {"Shape", infer_shape, evaluate_shape},
+      {"Size", infer_size, evaluate_size},
+      {"Squeeze", infer_squeeze, nullptr, Op::kReshapes},
+      {"Unsqueeze", infer_unsqueeze, nullptr, Op::kReshapes},
+  };
+}
+
+}  // namespace regraft::onnx
