@@ -1,0 +1,121 @@
+#include "dialects/onnx/file_state.h"
+
+#include <sys/resource.h>
+
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+
+#include "dialects/onnx/onnx.h"
+#include "dialects/onnx/versions.h"
+#include "support/error.h"
+#include "support/hash.h"
+#include "support/text.h"
+
+namespace regraft::onnx {
+namespace {
+
+/// Some exporters write a file for each tensor, which is more than a process may usually have open.
+constexpr size_t kManyFiles = 200;
+
+std::string real_path(const std::string& path) {
+  char resolved[PATH_MAX];
+  if (::realpath(path.c_str(), resolved) == nullptr) fail("{}: cannot read: {}", printable(path), std::strerror(errno));
+  return resolved;
+}
+
+void allow_many_open_files() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+class Fingerprint {
+ public:
+  uint64_t hash = 0;
+
+  void add(const Graph& graph) {
+    for (const Value* input : graph.inputs()) add_definition(input);
+    for (const Value* constant : graph.constants()) {
+      if (!constant->name.empty()) add_definition(constant);
+    }
+    for (const Node& node : graph) {
+      add_word(node.id());
+      add_address(node.name.data());
+      for (const Value* operand : node.operands().first(stored_operand_count(node))) add_address(operand);
+      for (const Value* result : node.results()) add_definition(result);
+      for (const Attribute& attribute : node.attributes) {
+        if (Graph* const* body = std::get_if<Graph*>(&attribute.value)) add(**body);
+      }
+    }
+    for (const Value* output : graph.outputs()) add_address(output);
+  }
+
+ private:
+  void add_word(uint64_t word) { hash = hash_word(word, hash); }
+  void add_address(const void* address) { add_word(reinterpret_cast<uintptr_t>(address)); }
+
+  void add_definition(const Value* value) {
+    if (value == nullptr) return;
+    add_word(uint64_t{value->id()} * 2 + (value->is_input() ? 1 : 0));
+    add_address(value->name.data());
+    add_word(value->name.size());
+    add_address(value->declared.get());
+  }
+};
+
+}  // namespace
+
+std::optional<FileRange> FileState::range_of(std::string_view bytes) const {
+  const std::less<> before;
+  if (!file || before(bytes.data(), contents.data()) || !before(bytes.data(), contents.data() + contents.size())) {
+    return std::nullopt;
+  }
+  return FileRange{file, static_cast<uint64_t>(bytes.data() - contents.data()), bytes.size()};
+}
+
+void FileState::open_data_file(std::string_view location) {
+  if (data_files.contains(location)) return;
+  if (!file) fail("it has external data, which a model in memory cannot have");
+  if (location.empty()) fail("its external data has no location");
+  if (location[0] == '/' || location.find('\0') != std::string::npos ||
+      fmt::format("/{}/", location).find("/../") != std::string::npos) {
+    fail("its external data at '{}' is outside the model's folder", printable(location));
+  }
+  const std::string folder = folder_of(file->path());
+  const std::string target = real_path(folder + std::string(location));
+  const std::string real_folder = real_path(folder + ".");
+  // A model cache links both the model and its data into one folder of blobs.
+  if (!target.starts_with(real_folder == "/" ? real_folder : real_folder + "/") &&
+      folder_of(target) != folder_of(real_path(file->path()))) {
+    fail("its external data at '{}' is a link that leads outside the model's folder", printable(location));
+  }
+  if (data_files.size() == kManyFiles) allow_many_open_files();
+  data_files.emplace(location, std::make_shared<const MappedFile>(target));
+}
+
+uint64_t fingerprint(const Model& model) {
+  Fingerprint all;
+  for (const Graph* graph : model.outermost_graphs()) all.add(*graph);
+  return all.hash;
+}
+
+size_t stored_operand_count(const Node& node) {
+  const size_t count = node.operands().size();
+  if (count < 2 || node.op().dialect != &dialect()) return count;
+  const Versions& versions = versions_of(node.op());
+  const Schema* schema = versions.lifts.empty() ? nullptr : schema_of(node);
+  if (schema == nullptr || versions.lifts_at(*schema).empty()) return count;
+  // A file's node that has too many operands was never lifted.
+  if (node.view == Node::View::kOpaque && !node.is_new && !node.source.empty()) {
+    for (const Value* operand : node.operands().subspan(std::min<size_t>(count, schema->max_operands))) {
+      if (operand != nullptr && !operand->constant) return count;
+    }
+  }
+  return std::min<size_t>(count, schema->max_operands);
+}
+
+}  // namespace regraft::onnx

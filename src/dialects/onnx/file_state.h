@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ir/model.h"
+#include "support/mapped_file.h"
+
+namespace regraft::onnx {
+
+/// The bytes that a model was read from, and the files of its external data.
+class FileState : public FormatState {
+ public:
+  std::string_view contents;
+
+  /// Keeps `contents` alive.
+  std::shared_ptr<const void> owner;
+
+  /// Null for a model that was read from memory.
+  std::shared_ptr<const MappedFile> file;
+
+  /// By location, as the model spells it.
+  std::map<std::string_view, std::shared_ptr<const MappedFile>> data_files;
+
+  int64_t ir_version = 0;
+
+  /// The model's `fingerprint` when it was read.
+  uint64_t fingerprint_when_read = 0;
+
+  /// Where these bytes lie in `file`, if they do.
+  std::optional<FileRange> range_of(std::string_view bytes) const;
+
+  /// Adds to `data_files`. Throws an `Error` if the file cannot be read, or lies outside the model's folder.
+  void open_data_file(std::string_view location);
+};
+
+/// Changes with the model's structure, names and declarations, but not by inference.
+uint64_t fingerprint(const Model& model);
+
+/// How many of the node's operands a file holds as such; the rest are attributes there.
+size_t stored_operand_count(const Node& node);
+
+/// The folder of `path` with its final slash, or nothing for the current one.
+inline std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+}  // namespace regraft::onnx

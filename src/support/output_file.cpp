@@ -1,0 +1,105 @@
+#include "support/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace regraft {
+namespace {
+
+constexpr size_t kBufferSize = size_t{256} << 10U;
+
+}  // namespace
+
+OutputFile::OutputFile(std::string path)
+    : path_(std::move(path)), buffer_(std::make_unique_for_overwrite<std::byte[]>(kBufferSize)) {
+  struct stat old {};
+  const bool replaces = ::stat(path_.c_str(), &old) == 0;
+  if (replaces && !S_ISREG(old.st_mode))
+    refuse(S_ISDIR(old.st_mode) ? "it is a directory" : "it is not a regular file");
+  const std::string folder = path_.substr(0, path_.rfind('/') + 1);
+  static std::atomic<unsigned> serial = 0;
+  do {
+    temporary_path_ = fmt::format("{}.regraft-{}-{}.tmp", folder, ::getpid(), serial++);
+    descriptor_ = ::open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
+  } while (descriptor_ < 0 && errno == EEXIST);
+  if (descriptor_ < 0) refuse(std::strerror(errno));
+  // A file system without permissions refuses this, and then there are none to keep.
+  if (replaces) ::fchmod(descriptor_, old.st_mode & 0777U);
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+  if (!temporary_path_.empty()) ::unlink(temporary_path_.c_str());
+}
+
+void OutputFile::refuse(std::string_view cause) const { fail("{}: cannot write: {}", printable(path_), cause); }
+
+void OutputFile::write_through(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) refuse(std::strerror(errno));
+    bytes = bytes.subspan(static_cast<size_t>(count));
+  }
+}
+
+void OutputFile::flush() { write_through({buffer_.get(), std::exchange(buffered_, 0)}); }
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+  size_ += bytes.size();
+  if (buffered_ + bytes.size() > kBufferSize) flush();
+  if (bytes.size() >= kBufferSize) return write_through(bytes);
+  std::ranges::copy(bytes, buffer_.get() + buffered_);
+  buffered_ += bytes.size();
+}
+
+void OutputFile::write(const FileRange& range) {
+  size_ += range.size;
+  for (uint64_t done = 0; done < range.size;) {
+    if (buffered_ == kBufferSize) flush();
+    const size_t count = std::min<uint64_t>(range.size - done, kBufferSize - buffered_);
+    range.file->read(range.offset + done, {buffer_.get() + buffered_, count});
+    buffered_ += count;
+    done += count;
+  }
+}
+
+bool OutputFile::has_contents_of(const MappedFile& other) {
+  flush();
+  return same_contents(MappedFile(temporary_path_), other);
+}
+
+void OutputFile::commit() {
+  flush();
+  if (::close(std::exchange(descriptor_, -1)) != 0) refuse(std::strerror(errno));
+  if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) refuse(std::strerror(errno));
+  temporary_path_.clear();
+}
+
+bool same_contents(const MappedFile& a, const MappedFile& b) {
+  const uint64_t size = a.contents().size();
+  if (size != b.contents().size()) return false;
+  std::vector<std::byte> left(kBufferSize);
+  std::vector<std::byte> right(kBufferSize);
+  for (uint64_t done = 0; done < size; done += kBufferSize) {
+    const size_t count = std::min<uint64_t>(size - done, kBufferSize);
+    a.read(done, {left.data(), count});
+    b.read(done, {right.data(), count});
+    if (std::memcmp(left.data(), right.data(), count) != 0) return false;
+  }
+  return true;
+}
+
+}  // namespace regraft

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "support/mapped_file.h"
+
+namespace regraft {
+
+/// A file that is written beside its destination and takes its place on `commit`, with the
+/// permissions of the file that it replaces. Without a commit it leaves no trace.
+/// Everything throws an `Error` that names the destination and the cause.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  ~OutputFile();
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+
+  /// Takes a bounded amount of memory, however large the range.
+  void write(const FileRange& range);
+
+  /// The bytes written so far.
+  uint64_t size() const { return size_; }
+
+  /// Whether the bytes written so far are those of `other`.
+  bool has_contents_of(const MappedFile& other);
+
+  void commit();
+
+ private:
+  [[noreturn]] void refuse(std::string_view cause) const;
+  void write_through(std::span<const std::byte> bytes);
+  void flush();
+
+  std::string path_;
+  std::string temporary_path_;
+  int descriptor_ = -1;
+  std::unique_ptr<std::byte[]> buffer_;
+  size_t buffered_ = 0;
+  uint64_t size_ = 0;
+};
+
+/// Compares two files in a bounded amount of memory.
+bool same_contents(const MappedFile& a, const MappedFile& b);
+
+}  // namespace regraft
