@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dialects/onnx/ops/axes.h"
 #include "dialects/onnx/ops/math/operands.h"
 #include "support/error.h"
 
@@ -90,6 +91,14 @@ void for_each_stretch(const Extents& extents, std::initializer_list<std::span<co
   }
 }
 
+void for_each_lane(const Extents& extents, size_t first, size_t last, FunctionRef<void(const Lane&)> visit) {
+  if (std::ranges::count(extents, 0) > 0) return;
+  const int64_t length = extent_product(extents, first, last);
+  const int64_t stride = extent_product(extents, last, extents.size());
+  const int64_t count = extent_product(extents, 0, first) * stride;
+  for (int64_t i = 0; i < count; ++i) visit({i / stride * stride * length + i % stride, length, stride, i});
+}
+
 template <typename T>
 Tensor combine_as(const Tensor& a, const Tensor& b, FunctionRef<T(T, T)> function) {
   const Tensor wide_a = convert(a, kDTypeOf<T>);
@@ -128,6 +137,12 @@ Tensor arithmetic(Arithmetic operation, const Tensor& a, const Tensor& b) {
     return static_cast<int64_t>(apply<uint64_t>(operation, x, y));
   };
   return convert(combine_as<int64_t>(a, b, on_integers), dtype);
+}
+
+Tensor along_axis(const Tensor& values, size_t axis, size_t rank) {
+  Extents extents(rank - axis, 1);
+  extents[0] = values.size();
+  return values.reshaped(std::move(extents));
 }
 
 Tensor map_reals(const Tensor& tensor, FunctionRef<double(double)> function) {

@@ -22,6 +22,19 @@ struct Stretch {
 void for_each_stretch(const Extents& extents, std::initializer_list<std::span<const int64_t>> operands,
                       FunctionRef<void(const Stretch&)> visit);
 
+/// Elements that differ only on some neighbouring axes.
+struct Lane {
+  int64_t first;
+  int64_t length;
+  int64_t stride;
+  int64_t number;  ///< The row-major position on the other axes.
+
+  int64_t operator[](int64_t position) const { return first + position * stride; }
+};
+
+/// Visits the lanes that span the axes from `first` up to `last`, which is left out. An empty tensor has none.
+void for_each_lane(const Extents& extents, size_t first, size_t last, FunctionRef<void(const Lane&)> visit);
+
 /// Applies `function` to the broadcast elements as `T`, which is double, int64_t or uint64_t.
 template <typename T>
 Tensor combine_as(const Tensor& a, const Tensor& b, FunctionRef<T(T, T)> function);
@@ -39,6 +52,9 @@ Tensor arithmetic(kernels::Arithmetic operation, const Tensor& a, const Tensor& 
 
 /// Throws an `Error` if dividing these two integers, of type `dtype`, traps on some processor.
 void require_divisible(int64_t dividend, int64_t divisor, DType dtype);
+
+/// One value, or one for each slice along `axis`, shaped to broadcast to a tensor of this rank.
+Tensor along_axis(const Tensor& values, size_t axis, size_t rank);
 
 /// `function` of each element, as doubles.
 Tensor map_reals(const Tensor& tensor, FunctionRef<double(double)> function);
