@@ -3,6 +3,7 @@ project(regraft VERSION 0.1.0 LANGUAGES CXX)
 
 option(REGRAFT_TESTS "Build the C++ tests" OFF)
 option(REGRAFT_WERROR "Treat warnings as errors" OFF)
+option(REGRAFT_STATIC "Link the program statically" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -35,13 +36,25 @@ endif()
 find_path(FMT_HEADERS fmt/core.h REQUIRED)
 find_path(HIGHWAY_HEADERS hwy/highway.h REQUIRED)
 find_library(XXHASH NAMES libxxhash.a xxhash REQUIRED)
+find_library(MINIZIP NAMES libminizip.a minizip REQUIRED)
+find_library(ZLIB NAMES libz.a z REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
 add_library(regraft_core STATIC ${library_sources})
 target_include_directories(regraft_core PUBLIC src)
 target_include_directories(regraft_core SYSTEM PUBLIC ${FMT_HEADERS} PRIVATE ${HIGHWAY_HEADERS})
-target_link_libraries(regraft_core PRIVATE ${XXHASH})
+target_link_libraries(regraft_core PRIVATE ${XXHASH} ${MINIZIP} ${ZLIB})
+
+file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(regraft ${program_sources})
+target_link_libraries(regraft PRIVATE regraft_core)
+# CLI11 is slow to compile at -O2, and gains nothing from it.
+set_source_files_properties(src/cli/command_line.cpp PROPERTIES
+  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS REGRAFT_VERSION="${PROJECT_VERSION}")
+if(REGRAFT_STATIC)
+  target_link_options(regraft PRIVATE -static)
+endif()
 
 if(REGRAFT_TESTS)
   enable_testing()

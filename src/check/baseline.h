@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "check/comparison.h"
+
+namespace regraft {
+
+/// What a model computed before it was changed.
+class Baseline {
+ public:
+  struct Run {
+    NamedTensors inputs;
+    NamedTensors outputs;
+  };
+
+  /// These throw an `Error` that says why the model cannot be evaluated.
+  static Baseline on(Model& model, NamedTensors inputs);
+  static Baseline on_generated_inputs(Model& model);
+
+  /// At least one.
+  const std::vector<Run>& runs() const { return runs_; }
+
+  /// A model that fails where the original ran differs from it. One with an operator that cannot be
+  /// evaluated gets no verdict but an `Error`.
+  Comparison compare_with(Model& changed, double tolerance) const;
+
+ private:
+  explicit Baseline(std::vector<Run> runs) : runs_(std::move(runs)) {}
+
+  std::vector<Run> runs_;
+};
+
+/// As in "x: f32[2, 3], mask: i64[2]", safe to print. A long list is cut.
+std::string describe(const NamedTensors& tensors);
+
+}  // namespace regraft

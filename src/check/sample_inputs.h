@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "check/interpreter.h"
+
+namespace regraft {
+
+/// Makes seeded inputs for a model. Which sizes and values a model accepts is written nowhere, so it
+/// offers recipes to try in turn.
+class InputSampler {
+ public:
+  /// Rounds differ in their sizes and their elements.
+  static constexpr int kRounds = 2;
+
+  enum class Elements : uint8_t {
+    kVaried,    ///< Floats from -2 to 2 and integers from -3 to 9; but a mask has zeros and ones.
+    kBinary,    ///< The same floats, and integers that are 0 or 1.
+    kPositive,  ///< Floats from 0.1 to 1, and integers that are 1.
+    kZeros,     ///< The same floats, and integers that are 0.
+  };
+
+  struct Recipe {
+    std::vector<int64_t> sizes;  ///< One for each free dimension.
+    Elements elements;
+    bool operator==(const Recipe&) const = default;
+  };
+
+  /// Throws an `Error` for an input that is no tensor of known dtype and rank.
+  explicit InputSampler(const Model& model);
+
+  /// The most telling first.
+  std::vector<Recipe> recipes(int round) const;
+
+  /// The first round leaves out the inputs that have defaults, and later ones change those that are floats.
+  NamedTensors make(const Recipe& recipe, int round) const;
+
+ private:
+  struct FreeDim {
+    std::string label;  ///< Its declared name, or else its axis.
+    size_t axis;
+  };
+  struct Input {
+    const Value* value;
+    std::vector<size_t> free_dims;  ///< For each size that is no number, its place in `free_dims_`.
+  };
+
+  std::vector<std::vector<int64_t>> size_choices(int round) const;
+
+  std::vector<FreeDim> free_dims_;
+  std::vector<Input> inputs_;
+};
+
+}  // namespace regraft

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "cli/command.h"
+
+namespace regraft::cli {
+
+std::unique_ptr<Command> make_convert_command();
+std::unique_ptr<Command> make_info_command();
+std::unique_ptr<Command> make_run_command();
+
+}  // namespace regraft::cli

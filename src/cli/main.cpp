@@ -1,0 +1,55 @@
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <new>
+
+#include "cli/commands.h"
+#include "pipelines/model_files.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace regraft::cli {
+namespace {
+
+constexpr CommandEntry kCommands[] = {
+    {"convert", "Copy a model, or write it in another format", make_convert_command},
+    {"run", "Evaluate a model on arrays from an .npz file", make_run_command},
+    {"info", "Summarize a model", make_info_command},
+};
+
+/// A reader that has gone away, as `head` does, is no failure.
+void print(std::string_view text) {
+  const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  if (!written && errno != EPIPE) fail("cannot write to standard output: {}", std::strerror(errno));
+}
+
+Status run(std::vector<std::string> words) {
+  Report report;
+  Status status = Status::kDone;
+  if (const std::unique_ptr<Command> command = parse_command_line(kCommands, std::move(words), report)) {
+    register_builtin_dialects();
+    status = command->run(report);
+  }
+  print(report.wants_json ? report.json.dump() + '\n' : report.text);
+  return status;
+}
+
+}  // namespace
+}  // namespace regraft::cli
+
+int main(int argc, char** argv) {
+  // These signals would end the program before it could remove a half-written file.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return static_cast<int>(regraft::cli::run({argv + 1, argv + argc}));
+  } catch (const regraft::Error& error) {
+    std::fprintf(stderr, "regraft: %s\n", error.what());
+  } catch (const std::bad_alloc&) {
+    std::fputs("regraft: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "regraft: internal error: %s\n", regraft::printable(error.what()).c_str());
+  }
+  return static_cast<int>(regraft::cli::Status::kBadInput);
+}

@@ -1,0 +1,39 @@
+#include "cli/model_source.h"
+
+#include <unordered_set>
+
+#include "check/array_files.h"
+#include "pipelines/model_files.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace regraft::cli {
+
+void ModelSource::declare(Arguments& arguments) {
+  arguments.positional("IN", "The model: .onnx or .graph", path);
+  arguments.option({"--input-shape", "NAME:SIZES", "Set a shape, as in x:1,3,224,224; an inner value becomes an input"},
+                   edits.input_shapes);
+  arguments.option({"--outputs", "NAMES", "Keep what these values need, as in a,b"}, edits.outputs);
+  arguments.option({"--dim", "NAME=SIZE", "Set a named dimension of the inputs, as in batch=1"}, edits.dims);
+}
+
+Model& ModelSource::load() {
+  static auto& kept = *new std::vector<std::unique_ptr<Model>>();
+  model_ = kept.emplace_back(load_model(path)).get();
+  nodes_in_file_ = model_->node_count();
+  try {
+    removed_inputs_ = apply_edits(*model_, edits);
+  } catch (const Error& error) {
+    fail("{}: {}", printable(path), error.what());
+  }
+  return *model_;
+}
+
+NamedTensors ModelSource::inputs_from(const std::string& npz_path) const {
+  NamedTensors inputs = load_inputs(npz_path, *model_);
+  const std::unordered_set<std::string_view> removed(removed_inputs_.begin(), removed_inputs_.end());
+  std::erase_if(inputs, [&removed](const auto& input) { return removed.contains(input.first); });
+  return inputs;
+}
+
+}  // namespace regraft::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "check/interpreter.h"
+#include "cli/command.h"
+#include "pipelines/interface_edits.h"
+
+namespace regraft::cli {
+
+/// The model that a command works on, and the options that edit its interface.
+class ModelSource {
+ public:
+  std::string path;
+  InterfaceEdits edits;
+
+  /// IN, --input-shape, --outputs and --dim.
+  void declare(Arguments& arguments);
+
+  /// Loads the model and edits it. It lives to the end of the program, since taking it apart would only cost time.
+  Model& load();
+
+  /// After `load`: the operators that the file had.
+  int64_t nodes_in_file() const { return nodes_in_file_; }
+
+  /// After `load`: the arrays of an .npz file, without those for inputs that the edits removed.
+  NamedTensors inputs_from(const std::string& npz_path) const;
+
+ private:
+  Model* model_ = nullptr;
+  int64_t nodes_in_file_ = 0;
+  std::vector<std::string> removed_inputs_;
+};
+
+}  // namespace regraft::cli

@@ -1,0 +1,96 @@
+#include "cli/transform.h"
+
+#include <cmath>
+
+#include "check/baseline.h"
+#include "pipelines/model_files.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace regraft::cli {
+namespace {
+
+[[noreturn]] void fail_to_check(const TransformOptions& options, const Error& cause, bool inputs_may_help) {
+  fail("{}: cannot check, so nothing was written: {}\nhelp: {}leave out --check", printable(options.source.path),
+       cause.what(), inputs_may_help ? "supply real inputs with --inputs, or " : "");
+}
+
+Baseline record_baseline(const TransformOptions& options, Model& model) {
+  const bool generates = options.inputs.empty();
+  NamedTensors inputs = generates ? NamedTensors() : options.source.inputs_from(options.inputs);
+  try {
+    return generates ? Baseline::on_generated_inputs(model) : Baseline::on(model, std::move(inputs));
+  } catch (const Error& error) {
+    fail_to_check(options, error, generates && unevaluable_operators(model).empty());
+  }
+}
+
+/// Evaluates the model as it comes back from a file, so that the writer is checked too.
+bool passes_check(const TransformOptions& options, const Baseline& baseline, Model& model, Report& report) {
+  const std::unique_ptr<Model> saved = saved_copy(model, options.output);
+  Comparison comparison;
+  try {
+    comparison = baseline.compare_with(*saved, options.tolerance);
+  } catch (const Error& error) {
+    fail_to_check(options, error, false);
+  }
+  const size_t runs = baseline.runs().size();
+  Json check = Json::object({{"passed", !comparison.difference},
+                             {"runs", runs},
+                             {"tolerance", options.tolerance},
+                             {"largest_error", comparison.largest_error}});
+  if (comparison.difference) {
+    check.set("difference", *comparison.difference);
+    report.line("Check failed, so nothing was written: {}", *comparison.difference);
+  } else {
+    report.line("Check passed on {} set{} of {} inputs: largest relative error {:.2g}, tolerance {:g}", runs,
+                runs == 1 ? "" : "s", options.inputs.empty() ? "generated" : "given", comparison.largest_error,
+                options.tolerance);
+  }
+  report.json.set("check", std::move(check));
+  return !comparison.difference;
+}
+
+}  // namespace
+
+void TransformOptions::declare(Arguments& arguments) {
+  arguments.option({"-o,--output", "OUT", "Where to write the result; it may be IN", true}, output);
+  source.declare(arguments);
+  arguments.flag("--freeze-initializers", "Make constants of the inputs that have defaults",
+                 source.edits.freeze_initializers);
+  arguments.flag("--distinct-dims", "Do not assume that dimensions of one name have one size",
+                 source.edits.distinct_dims);
+  arguments.flag("--check", "Compare the results before and after; write nothing if they differ", check);
+  arguments.option({"--inputs", "I.npz", "Check on these inputs instead of generated ones"}, inputs);
+  arguments.option({"--tolerance", "SHARE", "The float error allowed, relative to an output's largest value (1e-4)"},
+                   tolerance);
+}
+
+TransformOutcome run_transform(TransformOptions& options, Report& report, FunctionRef<void(Model&)> change) {
+  if (!std::isfinite(options.tolerance) || options.tolerance < 0) fail("--tolerance must be a number from 0 up");
+  check_destination(options.output);
+  Model& model = options.source.load();
+  TransformOutcome outcome{.nodes_before = options.source.nodes_in_file(), .bytes_before = model.file_size};
+  std::optional<Baseline> baseline;
+  if (options.check || !options.inputs.empty()) baseline = record_baseline(options, model);
+
+  report.json.set("applied", Json::object());
+  change(model);
+
+  if (baseline && !passes_check(options, *baseline, model, report)) outcome.status = Status::kNo;
+  const bool writes = outcome.status == Status::kDone;
+  if (writes) outcome.bytes_after = save_model(model, options.output);
+  outcome.nodes_after = model.node_count();
+  if (writes) {
+    report.line("Wrote {}: {} -> {} nodes, {} -> {}", printable(options.output), outcome.nodes_before,
+                outcome.nodes_after, readable_size(outcome.bytes_before), readable_size(outcome.bytes_after));
+    report.json.set("bytes_after", outcome.bytes_after);
+  }
+  report.json.set("nodes_before", outcome.nodes_before);
+  report.json.set("nodes_after", outcome.nodes_after);
+  report.json.set("bytes_before", outcome.bytes_before);
+  report.json.set("written", writes);
+  return outcome;
+}
+
+}  // namespace regraft::cli

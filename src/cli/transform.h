@@ -1,0 +1,35 @@
+#pragma once
+
+#include "check/comparison.h"
+#include "cli/model_source.h"
+#include "support/function_ref.h"
+
+namespace regraft::cli {
+
+/// What every command that writes a model takes.
+struct TransformOptions {
+  ModelSource source;
+  std::string output;
+  bool check = false;
+  std::string inputs;
+  double tolerance = kDefaultTolerance;
+
+  void declare(Arguments& arguments);
+};
+
+struct TransformOutcome {
+  /// `kNo` if the check failed, and then nothing was written.
+  Status status = Status::kDone;
+  int64_t nodes_before = 0;
+  int64_t nodes_after = 0;
+  uint64_t bytes_before = 0;
+  uint64_t bytes_after = 0;
+};
+
+/// Loads and edits the model, lets `change` transform it, checks the result if asked to, and saves it.
+/// The model may come to `change` inferred or not. After whatever `change` put in the report, it adds the
+/// check's verdict, a line on what was written, and the keys nodes_before, nodes_after, bytes_before,
+/// bytes_after, written and check. The key `applied` is empty unless `change` sets it.
+TransformOutcome run_transform(TransformOptions& options, Report& report, FunctionRef<void(Model&)> change);
+
+}  // namespace regraft::cli

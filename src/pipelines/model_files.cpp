@@ -1,0 +1,110 @@
+#include "pipelines/model_files.h"
+
+#include <ftw.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "dialects/onnx/onnx.h"
+#include "ir/text_reader.h"
+#include "ir/text_writer.h"
+#include "support/error.h"
+#include "support/output_file.h"
+#include "support/text.h"
+
+namespace regraft {
+namespace {
+
+std::unique_ptr<Model> read_text_file(const std::string& path) {
+  const MappedFile file(path);
+  if (file.contents().empty()) fail("{}: the file is empty", printable(path));
+  std::unique_ptr<Model> model = read_text(Source(path, file.contents()));
+  model->path = path;
+  model->file_size = file.contents().size();
+  return model;
+}
+
+uint64_t write_text_file(Model& model, const std::string& path) {
+  const std::string text = to_text(model);
+  OutputFile file(path);
+  file.write(text);
+  file.commit();
+  return text.size();
+}
+
+struct Format {
+  const char* extension;
+  std::unique_ptr<Model> (*read)(const std::string& path);
+  uint64_t (*write)(Model& model, const std::string& path);
+};
+
+constexpr Format kFormats[] = {
+    {".onnx", onnx::read_file, nullptr},
+    {".graph", read_text_file, write_text_file},
+};
+
+const Format& format_of(const std::string& path) {
+  const size_t dot = path.rfind('.');
+  std::string known;
+  for (const Format& format : kFormats) {
+    if (dot != std::string::npos && ::strcasecmp(path.c_str() + dot, format.extension) == 0) return format;
+    known += fmt::format("{}{}", known.empty() ? "" : " or ", format.extension);
+  }
+  fail("{}: unknown format: the extension must be {}", printable(path), known);
+}
+
+/// With its last slash; empty for the current folder.
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+[[noreturn]] void fail_to_write(const std::string& path) {
+  fail("{}: cannot write: {}", printable(path), std::strerror(errno));
+}
+
+/// A new folder beside a file, removed with its contents.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(const std::string& beside) : path_(folder_of(beside) + ".regraft-XXXXXX") {
+    if (::mkdtemp(path_.data()) == nullptr) fail_to_write(beside);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    const auto remove = [](const char* path, const struct stat*, int, FTW*) { return std::remove(path); };
+    ::nftw(path_.c_str(), remove, 1, FTW_DEPTH | FTW_PHYS);
+  }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace
+
+void register_builtin_dialects() { register_dialect(onnx::dialect()); }
+
+std::unique_ptr<Model> load_model(const std::string& path) { return format_of(path).read(path); }
+
+void check_destination(const std::string& path) {
+  if (format_of(path).write == nullptr) fail("{}: this format can only be read", printable(path));
+  if (::access((folder_of(path) + ".").c_str(), W_OK) != 0) fail_to_write(path);
+}
+
+uint64_t save_model(Model& model, const std::string& path) { return format_of(path).write(model, path); }
+
+std::unique_ptr<Model> saved_copy(Model& model, const std::string& path) {
+  // The copy holds its files open, so it outlives their names.
+  const ScratchFolder folder(path);
+  const std::string copy_path = folder.path() + '/' + path.substr(folder_of(path).size());
+  save_model(model, copy_path);
+  std::unique_ptr<Model> copy = load_model(copy_path);
+  copy->path = path;
+  return copy;
+}
+
+}  // namespace regraft
