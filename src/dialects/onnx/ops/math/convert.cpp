@@ -38,6 +38,10 @@ Tensor widen(const Tensor& source) {
     case DType::kI8: copy_as<int8_t, int64_t>(source, wide); break;
     case DType::kU8: copy_as<uint8_t, int64_t>(source, wide); break;
     case DType::kI32: copy_as<int32_t, int64_t>(source, wide); break;
+    case DType::kBool:
+      std::ranges::transform(source.values<uint8_t>(), wide.mutable_values<int64_t>().begin(),
+                             [](uint8_t byte) { return byte != 0 ? 1 : 0; });
+      break;
     case DType::kBF16: widen_bf16(source.values<uint16_t>(), wide.mutable_values<float>().data()); break;
     case DType::kF16:
       kernels::widen_f16(source.values<uint16_t>().data(), wide.mutable_values<float>().data(), source.size());
