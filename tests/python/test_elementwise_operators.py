@@ -7,6 +7,11 @@ from onnx import TensorProto, helper
 from helpers import noise, run_ort
 from node_batch import Batch
 
+UNARY = """
+    Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish IsInf IsNaN
+    LeakyRelu Log Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh
+    ThresholdedRelu
+"""
 SPECIAL = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 30, -30], np.float32)
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 SHAPE_PAIRS = [
@@ -28,11 +33,7 @@ def any_integers(dtype, *shape, seed=0):
 def test_unary_functions():
     batch = Batch()
     x = np.concatenate([SPECIAL, noise(37) * 3])
-    for op in (
-        "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish IsInf "
-        "IsNaN LeakyRelu Log Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt "
-        "Tan Tanh ThresholdedRelu"
-    ).split():
+    for op in UNARY.split():
         batch.add(op, x)
     for op in "Celu", "Elu", "HardSigmoid", "LeakyRelu", "Selu", "ThresholdedRelu":
         batch.add(op, x, alpha=1.5)

@@ -7,7 +7,7 @@ from onnx.reference import ReferenceEvaluator
 from helpers import noise
 from node_batch import Batch
 
-REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split()
+REDUCTIONS = ["L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"]
 
 
 def run_reference(model, inputs):
