@@ -1,0 +1,63 @@
+# A thin layer over CMakePresets.json. docs/development.md describes the targets.
+
+PYTHON ?= python3
+BIN := .venv/bin
+CORPUS := build/corpus
+CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h')
+
+.PHONY: all demo test lint format bench sanitize clean develop-packages test-build
+.NOTPARALLEL:
+
+all:
+	cmake --preset release --log-level=WARNING
+	cmake --build --preset release
+
+demo:
+	tools/install_packages.sh build
+	$(MAKE) all
+	build/regraft optimize examples/demo.onnx -o build/demo.optimized.onnx --check
+
+test: test-build .venv/test.stamp
+	ctest --test-dir build --output-on-failure
+	$(BIN)/pytest -q
+	$(MAKE) lint
+
+lint: test-build .venv/test.stamp
+	@clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/python tools/tidy.py build
+
+format: .venv/test.stamp
+	@clang-format -i $(CXX_FILES)
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+
+sanitize: .venv/test.stamp
+	cmake --preset sanitize --log-level=WARNING
+	cmake --build --preset sanitize
+	ctest --test-dir build/sanitize --output-on-failure
+	REGRAFT=build/sanitize/regraft $(BIN)/pytest -q
+
+bench: .venv/bench.stamp all $(CORPUS)/complete.stamp
+	$(BIN)/python bench/race.py $(CORPUS)
+
+clean:
+	rm -rf build
+
+develop-packages:
+	@tools/install_packages.sh build develop
+
+test-build: develop-packages
+	cmake --preset test --log-level=WARNING
+	cmake --build --preset test
+
+.venv/%.stamp: requirements/%.txt requirements/test.txt | develop-packages
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+$(CORPUS)/complete.stamp: bench/make_corpus.py | .venv/bench.stamp
+	$(BIN)/python bench/make_corpus.py $(CORPUS)
+	touch $@
