@@ -97,35 +97,37 @@ class ReshapeTarget {
       : input_(input),
         entries_(std::move(entries)),
         count_(input ? element_count(*input) : Dim()),
-        zero_copies_(zero_copies),
-        may_infer_(!std::ranges::all_of(entries_, [this](Dim entry) { return is_size(entry); })) {}
+        zero_copies_(zero_copies) {}
 
   Shape shape() const {
     if (std::ranges::count(entries_, Dim(-1)) > 1) fail("the shape has more than one -1");
+    const auto is_size = [this](Dim entry) { return cannot_be_negative(entry); };
+    const auto open_entries = std::ranges::count_if(entries_, std::not_fn(is_size));
     Shape result(entries_.size());
-    for (size_t i = 0; i < result.size(); ++i) result[i] = size_at(i);
-    if (std::ranges::count_if(result, &Dim::is_unknown) != 1) {
-      same_size(count_, element_count(result));
-      return result;
+    for (size_t i = 0; i < result.size(); ++i) {
+      if (entries_[i].highest() < -1) fail("entry {} of the shape is below -1", i);
+      if (is_size(entries_[i])) result[i] = size_at(i, open_entries > 0);
     }
-    const auto open = std::ranges::find_if(result, &Dim::is_unknown);
-    *open = 1;
-    const Dim rest = element_count(result);
-    // Beside a size of 0, a -1 is an error, but any other entry is free.
-    *open = entries_[open - result.begin()].is(-1) || rest.lowest() > 0 ? quotient(count_, rest) : Dim();
+    if (const auto unknown = std::ranges::count_if(result, &Dim::is_unknown); unknown == 0) {
+      same_size(count_, element_count(result));
+    } else if (unknown == 1) {
+      const size_t axis = std::ranges::find_if(result, &Dim::is_unknown) - result.begin();
+      result[axis] = remaining_size(result, axis);
+    } else if (const size_t axis = std::ranges::find(entries_, Dim(-1)) - entries_.begin();
+               open_entries == 1 && axis < result.size()) {
+      result[axis] = size_beside_copies(result, axis);
+    }
     return result;
   }
 
  private:
-  /// Whether the entry cannot be negative.
-  bool is_size(Dim entry) const {
+  bool cannot_be_negative(Dim entry) const {
     return entry.lowest() >= 0 || (input_ && !entry.is_unknown() && std::ranges::count(*input_, entry) > 0);
   }
 
-  Dim size_at(size_t axis) const {
+  /// For an entry that is not negative.
+  Dim size_at(size_t axis, bool another_may_be_inferred) const {
     const Dim entry = entries_[axis];
-    if (entry.highest() < -1) fail("entry {} of the shape is below -1", axis);
-    if (!is_size(entry)) return {};
     if (!zero_copies_ || entry.lowest() > 0) return entry;
     if (!input_) return {};
     if (axis >= input_->size()) {
@@ -135,16 +137,40 @@ class ReshapeTarget {
     const Dim copied = (*input_)[axis];
     if (entry.is(0)) return copied;
     if (vanishes_with(copied, entry)) return entry;
-    // If the entry is 0, so is the input's element count. Copying a size that is not 0 then makes the
-    // node fail, unless another axis leaves the result empty all the same.
-    return !may_infer_ && vanishes_with(count_, entry) ? entry : Dim();
+    // If the entry is 0, so is the input's element count, and copying a size that is not 0 makes the
+    // node fail. The exception, which is ignored, needs a second symbol to be 0 at the same time.
+    const Dim others = exact_div(count_, entry);
+    return another_may_be_inferred || others.is_unknown() || vanishes_with(others, entry) ? Dim() : entry;
+  }
+
+  /// The only size that is not known, from the others.
+  Dim remaining_size(Shape sizes, size_t axis) const {
+    sizes[axis] = 1;
+    const Dim rest = element_count(sizes);
+    const Dim entry = entries_[axis];
+    // Beside a size of 0, a -1 is an error, but any other entry is free.
+    if (entry.is(-1) || rest.lowest() > 0) return quotient(count_, rest);
+    // An entry that completes the element count is not negative, since the count is not.
+    return equal(entry * rest, count_) == Answer::kYes ? size_at(axis, false) : Dim();
+  }
+
+  /// What a -1 stands for beside entries that may copy a size. If one does, the input is empty.
+  Dim size_beside_copies(Shape sizes, size_t axis) const {
+    Dim none_copies = 1;
+    sizes[axis] = 1;
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      if (!sizes[i].is_unknown()) continue;
+      sizes[i] = entries_[i];
+      none_copies = none_copies * min(entries_[i], 1);
+    }
+    const Dim size = exact_div(count_, element_count(sizes));
+    return size.is_unknown() ? size : size * none_copies;
   }
 
   const std::optional<Shape>& input_;
   Dims entries_;
   Dim count_;
   bool zero_copies_;
-  bool may_infer_;
 };
 
 void infer_reshape(Inference& call) {

@@ -27,8 +27,11 @@ Dim within_reach(Dim bound) { return bound.is_static() ? std::clamp(bound.value(
 bool is_beyond(Dim bound, Dim size) { return !size.is_static() && bound.lowest() >= Dim::kLargestSymbol; }
 bool is_before(Dim bound, Dim size) { return !size.is_static() && bound.highest() <= -Dim::kLargestSymbol; }
 
-/// A bound equal to the size cannot be negative, whatever the bounds of its expression say.
-bool counts_from_start(Dim bound, Dim size) { return bound.lowest() >= 0 || (bound == size && !bound.is_unknown()); }
+/// A size is never negative, whatever the limits of its expression say, so neither is a bound from its middle on.
+bool counts_from_start(Dim bound, Dim size) {
+  if (bound.is_static() || bound.lowest() >= 0) return bound.lowest() >= 0;
+  return equal(bound, size) == Answer::kYes || less_equal(size, bound * 2 + 1) == Answer::kYes;
+}
 
 Dim at_least_zero(Dim count, Dim size) { return count == size ? size : max(count, 0); }
 
@@ -109,7 +112,7 @@ void infer_slice(Inference& call) {
   Shape shape(cuts.size());
   std::ranges::transform(cuts, shape.begin(), &Cut::count);
   set_shape(call, std::move(shape));
-  if (const std::optional<Dims> elements = flowing_elements(call, 0)) {
+  if (const std::optional<Dims> elements = flowing_elements(call, 0); elements && !elements->empty()) {
     if (const auto walk = walk_of(cuts, static_extents(*input))) call.set_elements(0, collect(*elements, *walk));
   }
 }
@@ -159,7 +162,7 @@ void infer_split(Inference& call) {
   const std::optional<Dims> elements = flowing_elements(call, 0);
   const std::optional<Extents> extents = static_extents(*input);
   const std::optional<Extents> counts = static_extents(sizes);
-  if (!elements || !extents || !counts) return;
+  if (!elements || elements->empty() || !extents || !counts) return;
   int64_t first = 0;
   for (size_t i = 0; i < counts->size() && (*counts)[i] <= (*extents)[axis] - first; first += (*counts)[i++]) {
     Walk walk = Walk::over(*extents);
@@ -183,14 +186,17 @@ void evaluate_split(Evaluation& call) {
 /// An operand whose elements are not known still has its place among the others.
 void concatenate_elements(Inference& call, const Shape& shape, size_t axis) {
   const Dim count = element_count(shape);
-  if (call.before_evaluation() || !count.is_static() || count.is(0) || count.value() > Facts::kMostElements) return;
+  const auto is_short = [](Dim size) {
+    return size.is_static() && size.value() > 0 && size.value() <= Facts::kMostElements;
+  };
+  if (call.before_evaluation() || !is_short(count) || !std::ranges::all_of(shape, is_short)) return;
   const int64_t blocks = element_count(std::span(shape).first(axis)).value();
   const int64_t inner = element_count(std::span(shape).subspan(axis + 1)).value();
   Dims elements(static_cast<size_t>(count.value()));
   int64_t start = 0;
   for (size_t i = 0; i < call.operand_count(); ++i) {
     const Dim length = size_along(call, i, static_cast<int64_t>(axis));
-    if (!length.is_static()) return;
+    if (!length.is_static() || length.value() < 0 || length.value() > shape[axis].value() - start / inner) return;
     const int64_t run = length.value() * inner;
     if (const std::optional<Dims> part = call.operand(i).contents()) {
       for (int64_t block = 0; block < blocks; ++block) {
