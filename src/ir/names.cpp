@@ -79,12 +79,18 @@ void claim_names(Graph& graph, Names& names, std::vector<bool>& seen, std::vecto
   };
   for (Value* input : graph.inputs()) claim(input);
   for (Value* output : graph.outputs()) claim(output);
-  for (Value* constant : graph.constants()) claim(constant);
+  std::vector<Value*> inner = graph.constants();
   std::vector<Graph*> bodies;
   for (Node& node : graph) {
-    for (Value* result : node.results()) claim(result);
+    for (Value* result : node.results()) {
+      if (result != nullptr) inner.push_back(result);
+    }
     for (Graph* body : node.bodies()) bodies.push_back(body);
   }
+  for (Value* value : inner) {
+    if (value->is_protected) claim(value);
+  }
+  for (Value* value : inner) claim(value);
   name_nodes(graph);
   for (Graph* body : bodies) claim_names(*body, names, seen, waiting);
 }

@@ -35,8 +35,12 @@ OutputFile::OutputFile(std::string path)
     descriptor_ = ::open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
   } while (descriptor_ < 0 && errno == EEXIST);
   if (descriptor_ < 0) refuse(std::strerror(errno));
+  if (replaces) set_permissions(old.st_mode);
+}
+
+void OutputFile::set_permissions(uint32_t mode) {
   // A file system without permissions refuses this, and then there are none to keep.
-  if (replaces) ::fchmod(descriptor_, old.st_mode & 0777U);
+  ::fchmod(descriptor_, mode & 0777U);
 }
 
 OutputFile::~OutputFile() {

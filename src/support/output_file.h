@@ -33,6 +33,9 @@ class OutputFile {
   /// Whether the bytes written so far are those of `other`.
   bool has_contents_of(const MappedFile& other);
 
+  /// Takes the permission bits of a file mode.
+  void set_permissions(uint32_t mode);
+
   void commit();
 
  private:

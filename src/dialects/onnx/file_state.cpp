@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
@@ -116,6 +117,12 @@ size_t stored_operand_count(const Node& node) {
     }
   }
   return std::min<size_t>(count, schema->max_operands);
+}
+
+bool is_only_lifted(const Value& value) {
+  return !value.uses().empty() && std::ranges::all_of(value.uses(), [](const Use& use) {
+    return use.operand >= stored_operand_count(*use.node);
+  });
 }
 
 }  // namespace regraft::onnx

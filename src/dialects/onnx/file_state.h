@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,9 @@ class FileState : public FormatState {
   /// By location, as the model spells it.
   std::map<std::string_view, std::shared_ptr<const MappedFile>> data_files;
 
+  /// Where those `Value::data_source` records start that are SparseTensorProtos.
+  std::set<const char*> sparse_records;
+
   int64_t ir_version = 0;
 
   /// The model's `fingerprint` when it was read.
@@ -43,6 +47,9 @@ uint64_t fingerprint(const Model& model);
 
 /// How many of the node's operands a file holds as such; the rest are attributes there.
 size_t stored_operand_count(const Node& node);
+
+/// Whether the value is used, but only as what a file holds in attributes.
+bool is_only_lifted(const Value& value);
 
 /// The folder of `path` with its final slash, or nothing for the current one.
 inline std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }

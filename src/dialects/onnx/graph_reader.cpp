@@ -218,7 +218,7 @@ void GraphReader::read_initializers(const Parts& parts, Scope& scope) {
       value->default_value = tensor;
     } else if (value == nullptr || !value->is_input() || !value->data_source.empty()) {
       const bool is_constant = tensor && !is_sparse && !(is_main && trained_.find(name) != nullptr);
-      value = is_constant ? &graph.add_constant(tensor) : &add_stored_value(graph, tensor, is_sparse);
+      value = is_constant ? &graph.add_constant(tensor) : &add_stored_value(graph, tensor);
       scope.define(name, *value);
     }
     value->data_source = record;
@@ -229,6 +229,7 @@ void GraphReader::read_initializers(const Parts& parts, Scope& scope) {
   }
   for (const std::string_view record : parts.sparse_initializers) {
     survey(Message::kSparseTensor, record);
+    state_.sparse_records.insert(record.data());
     add(record, TensorRecord(bytes_field(record, sparse_proto::kValues)).name, dense_view(record, state_), true);
   }
 }

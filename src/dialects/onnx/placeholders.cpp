@@ -32,10 +32,9 @@ const Op& citation_op() {
 
 }  // namespace
 
-Value& add_stored_value(Graph& graph, const Tensor& tensor, bool is_sparse) {
+Value& add_stored_value(Graph& graph, const Tensor& tensor) {
   Node& node = graph.make_node(stored_value_op(), {});
   node.set_attribute("value", tensor ? AttributeValue(tensor) : OpaqueAttribute{});
-  node.set_attribute("sparse", int64_t{is_sparse ? 1 : 0});
   if (tensor) node.view = Node::View::kCurrent;
   graph.append(node);
   return *node.result();
@@ -43,14 +42,13 @@ Value& add_stored_value(Graph& graph, const Tensor& tensor, bool is_sparse) {
 
 bool is_stored_value(const Node& node) { return &node.op() == &stored_value_op(); }
 
-bool is_sparse_stored_value(const Node& node) {
-  return is_stored_value(node) && std::get<int64_t>(*node.find_attribute("sparse")) != 0;
-}
-
 void add_citation(Graph& graph, std::span<Value* const> values) {
   Node& node = graph.make_node(citation_op(), values, 0);
   std::vector<std::string> names;
-  for (const Value* value : values) names.emplace_back(value->name);
+  for (Value* value : values) {
+    names.emplace_back(value->name);
+    value->is_protected = true;
+  }
   node.set_attribute("names", std::move(names));
   node.view = Node::View::kCurrent;
   graph.append(node);

@@ -13,11 +13,10 @@ namespace regraft::onnx {
 
 /// Stands for an initializer that is no constant: one that is sparse, that training updates, or whose
 /// elements cannot be read, in which case `tensor` is null. The result has the file's record as its `data_source`.
-Value& add_stored_value(Graph& graph, const Tensor& tensor, bool is_sparse);
+Value& add_stored_value(Graph& graph, const Tensor& tensor);
 bool is_stored_value(const Node& node);
-bool is_sparse_stored_value(const Node& node);
 
-/// Keeps alive the values that annotations and training graphs cite by their present names.
+/// Protects and keeps alive the values that annotations and training graphs cite by their present names.
 void add_citation(Graph& graph, std::span<Value* const> values);
 bool is_citation(const Node& node);
 
