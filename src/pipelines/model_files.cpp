@@ -44,7 +44,7 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
-    {".onnx", onnx::read_file, nullptr},
+    {".onnx", onnx::read_file, onnx::write_file},
     {".graph", read_text_file, write_text_file},
 };
 
@@ -91,7 +91,7 @@ void register_builtin_dialects() { register_dialect(onnx::dialect()); }
 std::unique_ptr<Model> load_model(const std::string& path) { return format_of(path).read(path); }
 
 void check_destination(const std::string& path) {
-  if (format_of(path).write == nullptr) fail("{}: this format can only be read", printable(path));
+  format_of(path);
   if (::access((folder_of(path) + ".").c_str(), W_OK) != 0) fail_to_write(path);
 }
 
