@@ -1,6 +1,7 @@
 #include "dialects/onnx/encoder.h"
 
 #include <bit>
+#include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
 namespace regraft::onnx {
