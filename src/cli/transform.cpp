@@ -28,6 +28,7 @@ Baseline record_baseline(const TransformOptions& options, Model& model) {
 /// Evaluates the model as it comes back from a file, so that the writer is checked too.
 bool passes_check(const TransformOptions& options, const Baseline& baseline, Model& model, Report& report) {
   const std::unique_ptr<Model> saved = saved_copy(model, options.output);
+  apply_edits(*saved, {.distinct_dims = options.source.edits.distinct_dims});
   Comparison comparison;
   try {
     comparison = baseline.compare_with(*saved, options.tolerance);

@@ -106,9 +106,7 @@ class Writer {
     if (canonical()) return nullptr;
     if (in_function(value)) return value.declared.get();
     const bool inferred = value.producer() != nullptr && !stops_inference(*value.producer());
-    if (value.declared && (!model_.write_inferred_types || (value.is_output() && !value.type.shape))) {
-      return value.declared.get();
-    }
+    if (value.declared && (!model_.write_inferred_types || is_interface(value))) return value.declared.get();
     return model_.write_inferred_types || !inferred ? &value.type : nullptr;
   }
 

@@ -1,5 +1,6 @@
 #include "ir/text/linker.h"
 
+#include <algorithm>
 #include <map>
 
 #include "ir/dialect.h"
@@ -121,10 +122,15 @@ void Linker::add_literals(Node& node) {
   const auto found = literals_.find(&node);
   if (found == literals_.end()) return;
   const std::vector<Value*> siblings(node.operands().begin(), node.operands().end());
+  // The dialect looks at all siblings, so it is asked once for a long run of like operands.
+  constexpr size_t kWithinVariadicTail = 32;
+  std::map<std::pair<size_t, DType>, DType> answers;
   for (const auto& [literal, index] : found->second) {
     DType dtype = literal.natural_dtype();
     if (node.op().dialect != nullptr && (dtype == DType::kI64 || dtype == DType::kF32)) {
-      dtype = node.op().dialect->literal_dtype(node.op(), index, siblings, dtype == DType::kI64);
+      const auto [entry, added] = answers.try_emplace({std::min(index, kWithinVariadicTail), dtype});
+      if (added) entry->second = node.op().dialect->literal_dtype(node.op(), index, siblings, dtype == DType::kI64);
+      dtype = entry->second;
     }
     if (dtype == DType::kUnknown) {
       source_.fail_at(literal.span, "nothing tells the dtype of this literal", "give it a type, as in f32[] 1");
