@@ -173,6 +173,7 @@ def test_the_target_of_an_exported_expand_is_known():
     target = batch.add("Concat", batch.add("Shape", noise(2, 5)), [-1], axis=0)
     is_kept = batch.add("Equal", target, batch.add("Mul", [1, 1, 1], -1))
     sizes = batch.add("Where", is_kept, [1, 1, 1], target)
-    half = batch.add("Div", batch.add("ReduceProd", sizes), 2)
+    two = batch.add("CastLike", batch.add("Constant", value_float=2.0), sizes)
+    half = batch.add("Div", batch.add("ReduceProd", sizes), two)
     known = batch.check_inference(run_ort(batch.model(), batch.inputs), symbolic=True, infers_all=True)
     assert (known[sizes], known[half]) == ([2, 5, 1], [5])

@@ -33,6 +33,8 @@ CASES = [
     ("Conv", [noise(1, 4, 5), noise(3, 2, 1)], {"group": 2}, "do not make 2 groups"),
     ("Conv", [noise(1, 1, 5), noise(1, 1, 1)], {"strides": [0]}, "'strides' must be from 1"),
     ("Conv", [noise(1, 1, 5), noise(1, 1, 2)], {"kernel_shape": [3]}, "must be equal"),
+    ("Conv", [noise(1, 1, 8), noise(1, 1, 1)], {"strides": [4], "auto_pad": "SAME_UPPER"}, "runtimes differ"),
+    ("Sign", [NAN.astype(np.float16)], {}, "runtimes differ"),
     ("ConvTranspose", [noise(1, 1, 2), noise(1, 1, 1)], {"pads": [2, 2]}, "negative size"),
     ("MaxPool", [noise(1, 1, 5)], {"kernel_shape": [2**40]}, "kernel's size"),
     ("LayerNormalization", [noise(2, 3), noise(2)], {}, "do not broadcast"),

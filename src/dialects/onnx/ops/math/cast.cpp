@@ -11,10 +11,22 @@
 namespace regraft::onnx::math {
 namespace {
 
+/// The elements of a small float constant, where they are whole numbers. Exporters write integers so.
+std::optional<std::vector<Dim>> whole_numbers(const Tensor& constant) {
+  if (!constant || constant.size() > Facts::kMostElements) return std::nullopt;
+  std::vector<Dim> elements(constant.size());
+  for (int64_t i = 0; i < constant.size(); ++i) {
+    const double value = constant.number(i);
+    if (value == std::trunc(value) && std::fabs(value) < kExactIntegers) elements[i] = static_cast<int64_t>(value);
+  }
+  return elements;
+}
+
 void infer_cast_to(Inference& call, DType dtype) {
   call.set_tensor(0, dtype, call.shape(0));
   if (!is_integer(dtype) && dtype != DType::kBool) return;
-  std::optional<std::vector<Dim>> elements = known_elements(call, 0);
+  std::optional<std::vector<Dim>> elements =
+      is_float(call.dtype(0)) ? whole_numbers(call.operand(0).constant) : known_elements(call, 0);
   if (!elements) return;
   if (dtype == DType::kBool) {
     for (Dim& element : *elements) element = element_of(truth_of(element));

@@ -79,6 +79,13 @@ RealFunction gelu_of(const Call& call) {
 
 void evaluate_gelu(Evaluation& call) { apply(call, gelu_of(call)); }
 
+void evaluate_sign(Evaluation& call) {
+  apply(call, [is_narrow = bit_width(call.tensor(0).dtype()) < 32](double x) {
+    if (is_narrow && std::isnan(x)) fail("runtimes differ on the sign of a NaN");
+    return sign(x);
+  });
+}
+
 void evaluate_selu(Evaluation& call) {
   const double alpha = call.float_attribute("alpha");
   const double gamma = call.float_attribute("gamma");
@@ -180,7 +187,7 @@ Table unary_operators() {
       {"Selu", kFloat, evaluate_selu},
       {"Shrink", kNumber, evaluate_shrink},
       {"Sigmoid", kFloat, evaluate_real<sigmoid>},
-      {"Sign", kNumber, evaluate_real<sign>},
+      {"Sign", kNumber, evaluate_sign},
       {"Sin", kFloat, evaluate_real<::sin>},
       {"Sinh", kFloat, evaluate_real<::sinh>},
       {"Softplus", kFloat, evaluate_real<softplus>},

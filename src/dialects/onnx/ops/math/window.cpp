@@ -49,7 +49,11 @@ void count_places(WindowAxis& axis, WindowKind kind, Padding padding, bool round
     // ONNX Runtime pads a pool as if it had no dilation.
     if (kind == WindowKind::kPool && axis.dilation > 1 && !axis.kernel.is(1)) return;
     axis.places = ceil_div(axis.image, axis.stride);
-    return split_padding(axis, (axis.places - 1) * axis.stride + reach(axis) - axis.image, padding);
+    const Dim excess = (axis.places - 1) * axis.stride + reach(axis) - axis.image;
+    split_padding(axis, excess, padding);
+    // Where a long stride leaves so much of the image over, ONNX Runtime skips some at the start too.
+    if (excess.highest() < (kind == WindowKind::kPool ? -1 : -2)) axis.before = Dim();
+    return;
   }
   const Dim spare = axis.after - reach(axis) + axis.stride;
   const Dim rounded_down = floor_div(axis.image + (axis.before + spare), axis.stride);
@@ -114,6 +118,7 @@ std::vector<Overlap> overlaps_of(std::span<const WindowAxis> window) {
     return {};
   std::vector<Overlap> overlaps = {{0, 0, 0, 1}};
   for (const WindowAxis& axis : window) {
+    if (!axis.before.is_static()) fail("runtimes differ on where the windows start");
     const bool is_last = &axis == &window.back();
     std::vector<Overlap> longer;
     for (int64_t tap = 0; tap < axis.kernel.value(); ++tap) {

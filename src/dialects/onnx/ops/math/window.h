@@ -37,6 +37,7 @@ struct Overlap {
 };
 
 /// All overlaps of a window of static sizes. Those of one place are in the order of their taps.
+/// Throws an `Error` where ONNX Runtime and the standard pad differently.
 std::vector<Overlap> overlaps_of(std::span<const WindowAxis> window);
 
 }  // namespace regraft::onnx::math
