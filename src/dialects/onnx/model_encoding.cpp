@@ -136,9 +136,9 @@ class ModelWriter {
       for (const Node& node : graph) {
         if (is_written(node)) nodes_.add_node(graph_proto::kNode, node);
       }
-      const bool keeps_name = !graph.source.empty() && graph.name == bytes_field(graph.source, graph_proto::kName);
-      if (!keeps_name) {
-        out_.add_bytes(graph_proto::kName, !graph.name.empty() ? graph.name : graph.owner() ? "body" : "main");
+      if (!graph.name.empty() || !prepared_.is_unedited || bytes_field(graph.source, graph_proto::kName).data()) {
+        const bool needs_name = graph.name.empty() && !prepared_.is_unedited;
+        out_.add_bytes(graph_proto::kName, !needs_name ? graph.name : graph.owner() != nullptr ? "body" : "main");
       }
       const std::vector<const Value*> initializers = initializers_of(graph);
       for (const Value* value : initializers) add_initializer(*value);
@@ -165,9 +165,9 @@ class ModelWriter {
         bool is_kept = true;
         switch (field.key) {
           case graph_proto::kNode:
+          case graph_proto::kName:
           case graph_proto::kInitializer:
           case graph_proto::kSparseInitializer: is_kept = false; break;
-          case graph_proto::kName: is_kept = keeps_name; break;
           case graph_proto::kInput:
           case graph_proto::kOutput: is_kept = keeps_interface; break;
           case graph_proto::kValueInfo: is_kept = keeps_declarations; break;

@@ -49,7 +49,9 @@ class Destination {
       : prepared_(prepared), path_(std::move(path)), folder_(folder_of(path_)), name_(path_.substr(folder_.size())) {
     try {
       old_model_ = read_file(path_);
-      old_files_ = static_cast<const FileState&>(*old_model_->format_state).data_files;
+      const auto& old = static_cast<const FileState&>(*old_model_->format_state);
+      // Replacing a link leaves the model that it leads to, and that model keeps its data.
+      if (is_file(path_, *old.file)) old_files_ = old.data_files;
     } catch (const Error&) {
       // What is no model, or nothing at all, has no data to take care of.
     }
