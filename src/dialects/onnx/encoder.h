@@ -18,6 +18,9 @@ class Encoder {
  public:
   explicit Encoder(const FileState& state) : state_(&state) {}
 
+  /// Room that is never used costs nothing, while each growth copies and touches new pages.
+  void reserve(size_t bytes) { buffer_.reserve(bytes); }
+
   uint64_t size() const { return buffer_.size() + referenced_; }
 
   void append(std::string_view bytes);

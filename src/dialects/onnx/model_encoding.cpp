@@ -9,6 +9,9 @@
 namespace regraft::onnx {
 namespace {
 
+/// More than a node takes even with an exporter's stack trace.
+constexpr size_t kRoomPerNode = 2048;
+
 const FileState& state_of(const Model& model) {
   static const FileState kNone;
   const auto* state = dynamic_cast<const FileState*>(model.format_state.get());
@@ -16,8 +19,8 @@ const FileState& state_of(const Model& model) {
 }
 
 /// In the file's order, and new ones last.
-std::vector<const Value*> initializers_of(const Graph& graph) {
-  std::vector<const Value*> values;
+std::vector<const Value*> initializers_of(const Graph& graph, std::vector<const Value*> stored_values) {
+  std::vector<const Value*> values = std::move(stored_values);
   for (const Value* input : graph.inputs()) {
     if (input->default_value || !input->data_source.empty()) values.push_back(input);
   }
@@ -25,9 +28,6 @@ std::vector<const Value*> initializers_of(const Graph& graph) {
     if (constant->uses().empty() ? !constant->data_source.empty() : !is_only_lifted(*constant)) {
       values.push_back(constant);
     }
-  }
-  for (const Node& node : graph) {
-    if (is_stored_value(node)) values.push_back(node.result());
   }
   std::ranges::stable_sort(values, {}, [](const Value* value) {
     return value->data_source.empty() ? UINTPTR_MAX : reinterpret_cast<uintptr_t>(value->data_source.data());
@@ -133,28 +133,27 @@ class ModelWriter {
 
   void add_graph(Key key, const Graph& graph) {
     out_.add_nested(key, [&] {
+      std::vector<const Value*> stored_values;
       for (const Node& node : graph) {
+        if (is_stored_value(node)) stored_values.push_back(node.result());
         if (is_written(node)) nodes_.add_node(graph_proto::kNode, node);
       }
       if (!graph.name.empty() || !prepared_.is_unedited || bytes_field(graph.source, graph_proto::kName).data()) {
         const bool needs_name = graph.name.empty() && !prepared_.is_unedited;
         out_.add_bytes(graph_proto::kName, !needs_name ? graph.name : graph.owner() != nullptr ? "body" : "main");
       }
-      const std::vector<const Value*> initializers = initializers_of(graph);
+      const std::vector<const Value*> initializers = initializers_of(graph, std::move(stored_values));
       for (const Value* value : initializers) add_initializer(*value);
 
       // An unedited graph keeps even the declarations that no value took: repeated ones, and those of nothing.
-      const bool keeps_interface = prepared_.is_unedited;
-      const bool keeps_declarations = prepared_.is_unedited && !writes_inferred_types_;
+      const bool keeps_declarations = prepared_.is_unedited;
       const bool lists_initializers = prepared_.ir_version < 4;
-      if (!keeps_interface) {
+      if (!keeps_declarations) {
         for (const Value* input : graph.inputs()) types_.add_interface(graph_proto::kInput, *input);
         for (const Value* value : initializers) {
           if (lists_initializers && !value->is_input()) types_.add_interface(graph_proto::kInput, *value);
         }
         for (const Value* output : graph.outputs()) types_.add_interface(graph_proto::kOutput, *output);
-      }
-      if (!keeps_declarations) {
         for (const Value* value : initializers) {
           if (lists_initializers || writes_inferred_types_ || value->is_input() || value->is_output()) continue;
           types_.add_inner(graph_proto::kValueInfo, *value, false);
@@ -169,7 +168,7 @@ class ModelWriter {
           case graph_proto::kInitializer:
           case graph_proto::kSparseInitializer: is_kept = false; break;
           case graph_proto::kInput:
-          case graph_proto::kOutput: is_kept = keeps_interface; break;
+          case graph_proto::kOutput:
           case graph_proto::kValueInfo: is_kept = keeps_declarations; break;
           default: break;
         }
@@ -221,11 +220,13 @@ class ModelWriter {
 PreparedModel::PreparedModel(Model& edited)
     : model(edited),
       state(state_of(edited)),
-      is_unedited(!state.contents.empty() && fingerprint(edited) == state.fingerprint_when_read),
+      is_unedited(!state.contents.empty() && !edited.write_inferred_types &&
+                  fingerprint(edited) == state.fingerprint_when_read),
       ir_version(is_unedited ? state.ir_version : prepare_for_writing(edited, state)) {}
 
 Encoding encode(const PreparedModel& prepared, Placement placement, const std::string& location) {
   Encoding encoding{Encoder(prepared.state), Encoder(prepared.state)};
+  encoding.model.reserve(prepared.model.node_id_limit() * kRoomPerNode);
   ModelWriter(prepared, placement, location, encoding).add_model();
   return encoding;
 }

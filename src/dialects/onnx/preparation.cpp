@@ -20,27 +20,11 @@ constexpr int64_t kFunctions = 8;
 constexpr int64_t kFunctionDefaults = 9;
 constexpr int64_t kOverloads = 10;
 
-Node& insert(Node& position, std::string_view op, std::span<Value* const> operands) {
-  Node& node = position.graph().make_node(*dialect().find_op(op), operands);
-  node.is_new = true;
-  position.graph().insert_before(position, node);
-  return node;
-}
-
 void move_identity(Value& from, Value& to) {
   to.name = std::exchange(from.name, {});
   to.declared = std::exchange(from.declared, nullptr);
   to.declaration_source = std::exchange(from.declaration_source, {});
   to.is_protected = std::exchange(from.is_protected, false);
-}
-
-/// Makes `user` read its operand through an Identity, whose result is returned.
-Value& pass_through_identity(Node& user, size_t index) {
-  Value* value = user.operand(index);
-  Value& copy = *insert(user, "Identity", std::span(&value, 1)).result();
-  static_cast<Facts&>(copy) = *value;
-  user.set_operand(index, &copy);
-  return copy;
 }
 
 class Preparation {
@@ -53,11 +37,11 @@ class Preparation {
   int64_t run() {
     type_outputs();
     for (Graph* graph : model_.outermost_graphs()) prepare(*graph);
-    for (Graph* graph : model_.outermost_graphs()) import_domains(*graph);
     assign_names(model_);
     if (state_.contents.empty()) need(ir_version_of_opset(import_domain(model_.graph(), kDomain)));
     for (const Function& function : model_.functions) {
       if (!function.body->source.empty()) continue;
+      share_imports_with_model(*function.body);
       need(!function.overload.empty() ? kOverloads : !function.defaults.empty() ? kFunctionDefaults : kFunctions);
     }
     return ir_version_;
@@ -86,16 +70,27 @@ class Preparation {
     return version;
   }
 
-  void import_domains(Graph& graph) {
-    graph.for_each_node([this](Node& node) {
-      if (node.is_new || (node.source.empty() && !is_stored_value(node) && !is_citation(node))) {
-        import_domain(node.graph(), node.op().domain);
-      }
-    });
-    if (!graph.source.empty()) return;
-    for (const Opset& opset : graph.opsets) {
+  void share_imports_with_model(const Graph& function) {
+    for (const Opset& opset : function.opsets) {
       if (!model_.graph().opset(opset.domain)) model_.graph().opsets.push_back({opset.domain, opset.version});
     }
+  }
+
+  Node& insert(Node& position, std::string_view op, std::span<Value* const> operands) {
+    import_domain(position.graph(), kDomain);
+    Node& node = position.graph().make_node(*dialect().find_op(op), operands);
+    node.is_new = true;
+    position.graph().insert_before(position, node);
+    return node;
+  }
+
+  /// Makes `user` read its operand through an Identity, whose result is returned.
+  Value& pass_through_identity(Node& user, size_t index) {
+    Value* value = user.operand(index);
+    Value& copy = *insert(user, "Identity", std::span(&value, 1)).result();
+    static_cast<Facts&>(copy) = *value;
+    user.set_operand(index, &copy);
+    return copy;
   }
 
   bool constant_node_takes(Graph& graph, DType dtype) {
@@ -104,7 +99,7 @@ class Preparation {
   }
 
   /// The first Constant holds floats alone, and a function has no initializers.
-  static Value& cast_from_f64(Node& position, const Tensor& tensor) {
+  Value& cast_from_f64(Node& position, const Tensor& tensor) {
     Tensor wide = Tensor::allocate(DType::kF64, tensor.extents());
     for (int64_t i = 0; i < tensor.size(); ++i) {
       wide.set_number(i, tensor.number(i));
@@ -177,7 +172,7 @@ class Preparation {
     }
   }
 
-  static void restore_cited_names(Node& citation) {
+  void restore_cited_names(Node& citation) {
     for (size_t i = 0; i < citation.operands().size(); ++i) {
       const std::string& name = cited_names(citation)[i];
       if (citation.operand(i)->name == name) continue;
@@ -190,11 +185,15 @@ class Preparation {
   void prepare(Graph& graph) {
     for (Node& node : graph) {
       if (node.has_control_edges()) fail("{} has a control edge, which ONNX cannot express", describe(node));
-      if (is_citation(node)) restore_cited_names(node);
-      if (is_stored_value(node) && graph.owner() != nullptr) need(kInitializersApartFromInputs);
+      if (is_citation(node)) {
+        restore_cited_names(node);
+      } else if (is_stored_value(node)) {
+        if (graph.owner() != nullptr) need(kInitializersApartFromInputs);
+      } else if (node.is_new || node.source.empty()) {
+        import_domain(graph, node.op().domain);
+      }
       // A node that nobody inferred yet may hold an attribute or an operand in a form that its version lacks.
       if (node.source.empty() && node.version == 0 && node.op().dialect == &dialect()) {
-        import_domain(graph, kDomain);
         if (node.op().has(Op::kLiteral)) {
           infer(node);
         } else {
