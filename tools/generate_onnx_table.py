@@ -81,7 +81,9 @@ def attribute_row(attribute: defs.OpSchema.Attribute) -> str:
     elif default.type != AttributeProto.UNDEFINED:
         raise ValueError(f"the table cannot hold the default of {attribute.name}")
     presence = "kRequired" if attribute.required else "kDefaulted" if default.type else "kOptional"
-    return f'{{"{attribute.name}", AttributeKind::{KINDS[attribute.type.name]}, Presence::{presence}, {number}, "{text}"}}'
+    return (
+        f'{{"{attribute.name}", AttributeKind::{KINDS[attribute.type.name]}, Presence::{presence}, {number}, "{text}"}}'
+    )
 
 
 def array(element: str, name: str, rows: Iterable[str]) -> str:

@@ -217,7 +217,7 @@ def test_old_body_with_an_initializer(dtype, ir_version, tmp_path):
 
 OLD_SPELLINGS = [
     (9, "Slice<starts = [1], ends = [3], axes = [1]>(x)", [2, 2, 1, 4]),
-    (9, "Pad<pads = [0, 0, 1, 0, 0, 0, 0, 2], value = 0.3, mode = \"constant\">(x)", [2, 3, 2, 6]),
+    (9, 'Pad<pads = [0, 0, 1, 0, 0, 0, 0, 2], value = 0.3, mode = "constant">(x)', [2, 3, 2, 6]),
     (9, "Clip<max = 0.1>(x)", [2, 3, 1, 4]),
     (9, "TopK<k = 2>(x)", [2, 3, 1, 2]),
     (11, "Dropout<ratio = 0.2>(x)", [2, 3, 1, 4]),
