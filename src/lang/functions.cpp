@@ -1,0 +1,32 @@
+#include "lang/functions.h"
+
+namespace regraft {
+namespace {
+
+const std::vector<const BuiltinFunction*>& all_functions() {
+  static const auto kAll = [] {
+    std::vector<const BuiltinFunction*> all;
+    for (const auto family : {number_functions(), list_functions(), graph_functions()}) {
+      for (const BuiltinFunction& function : family) all.push_back(&function);
+    }
+    return all;
+  }();
+  return kAll;
+}
+
+}  // namespace
+
+const BuiltinFunction* find_function(std::string_view name) {
+  for (const BuiltinFunction* function : all_functions()) {
+    if (function->name == name) return function;
+  }
+  return nullptr;
+}
+
+std::vector<std::string_view> function_names() {
+  std::vector<std::string_view> names;
+  for (const BuiltinFunction* function : all_functions()) names.push_back(function->name);
+  return names;
+}
+
+}  // namespace regraft
