@@ -1,0 +1,137 @@
+#include "engine/builder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "ir/dialect.h"
+#include "ir/inference.h"
+#include "ir/model.h"
+#include "support/text.h"
+
+namespace regraft {
+namespace {
+
+DType literal_dtype(const Op& op, size_t index, std::span<Value* const> operands, bool integral) {
+  if (op.dialect != nullptr) return op.dialect->literal_dtype(op, index, operands, integral);
+  const auto sibling = std::ranges::find_if(operands, [](const Value* operand) { return operand != nullptr; });
+  if (sibling != operands.end() && (integral || is_float((*sibling)->type.dtype))) return (*sibling)->type.dtype;
+  return integral ? DType::kI64 : DType::kF32;
+}
+
+const Function* function_for(const Model& model, const Op& op) {
+  for (const Function& function : model.functions) {
+    if (function.op == &op && function.overload.empty()) return &function;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::vector<Node*> distinct_nodes(std::span<const MatchedNode> matched) {
+  std::vector<Node*> nodes(matched.size());
+  std::ranges::transform(matched, nodes.begin(), &MatchedNode::node);
+  std::ranges::sort(nodes, [](const Node* a, const Node* b) { return a != b && a->precedes(*b); });
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  return nodes;
+}
+
+void Builder::begin(const Rule& rule, Node& root, const std::vector<MatchedNode>& matched) {
+  rule_ = &rule;
+  root_ = &root;
+  matched_ = &matched;
+  forget_effects();
+}
+
+void Builder::forget_effects() {
+  marks_.clear();
+  copies_.clear();
+  failure_.clear();
+}
+
+void Builder::fail_with(std::string reason) {
+  if (failure_.empty()) failure_ = std::move(reason);
+}
+
+Value* Builder::to_value(const Term& term, DType dtype) {
+  if (term.value() != nullptr || term.is_unknown()) return term.value();
+  if (Tensor tensor = term.to_tensor(dtype)) return &graph().make_constant(std::move(tensor));
+  fail_with(fmt::format("{} is no constant of type {}", to_string(term), to_string(dtype)));
+  return nullptr;
+}
+
+std::vector<Value*> Builder::build(const Op& op, std::span<const Term> operands, Term::Attributes attributes, size_t result_count) {
+  while (!operands.empty() && operands.back().is_none()) operands = operands.first(operands.size() - 1);
+  std::vector<Value*> values(operands.size());
+  std::ranges::transform(operands, values.begin(), &Term::value);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (values[i] != nullptr || operands[i].is_none()) continue;
+    values[i] = to_value(operands[i], literal_dtype(op, i, values, operands[i].is_integral()));
+    if (values[i] == nullptr) return {};
+  }
+  Node& node = graph().make_node(op, values, result_count);
+  node.attributes = std::move(attributes);
+  if (op.dialect == nullptr) node.callee = function_for(graph().model(), op);
+  if (node.callee != nullptr && &graph().outermost() != &graph().model().graph()) {
+    fail_with("a call within a function could make that function recursive");
+    return {};
+  }
+  if (const auto refusal = op.dialect != nullptr ? op.dialect->admit(node) : std::nullopt) {
+    fail_with(*refusal);
+    return {};
+  }
+  return finish(node, rule_->has(Rule::kReordersRounding) ? Folder::Care::kOverflowAndUnderflow : Folder::Care::kOverflow);
+}
+
+std::vector<Value*> Builder::finish(Node& node, Folder::Care care) {
+  node.is_new = true;
+  const auto refuse = [&](std::string_view reason) {
+    fail_with(fmt::format("the new {} {}", printable(node.op().name), reason));
+    return std::vector<Value*>();
+  };
+  if (!node.bodies().empty()) return refuse("would share its body with the old one");
+  if (const auto problem = infer(node); problem && !rule_->has(Rule::kAbstract)) return refuse("cannot run: " + *problem);
+  Folder::Result folded = folder_.fold_detached(node, care);
+  if (folded.outcome == Folder::Outcome::kOutOfRange) return refuse("would overflow or lose its precision");
+  std::vector<Value*> results(node.results().begin(), node.results().end());
+  for (size_t i = 0; i < folded.tensors.size(); ++i) {
+    if (results[i] != nullptr) results[i] = &graph().make_constant(std::move(folded.tensors[i]));
+  }
+  return results;
+}
+
+bool Builder::is_copy(const Node& node) const { return std::ranges::count(copies_, &node) > 0; }
+
+void Builder::watch_uses(const Value& value) {
+  if (worklist_ != nullptr) worklist_->watch_uses(value, *root_);
+}
+
+void Builder::mark(Node& node, std::string_view label) {
+  if (std::ranges::count(node.marks, label) == 0) marks_.push_back({&node, graph().model().keep(std::string(label))});
+}
+
+Term Builder::substitute(Value& fragment, Value& from, const Term& to) {
+  std::map<const Value*, Value*> copies{{&from, to_value(to, from.type.dtype)}};
+  if (copies[&from] == nullptr) return Term::Unknown{};
+  for (const Node* node : distinct_nodes(*matched_)) {
+    if (copies.contains(&fragment)) break;
+    std::vector<Value*> operands(node->operands().begin(), node->operands().end());
+    for (Value*& operand : operands) operand = copies.contains(operand) ? copies[operand] : operand;
+    if (std::ranges::equal(operands, node->operands())) continue;
+    Node& copy = graph().make_node(node->op(), operands, node->results().size());
+    copy.attributes = node->attributes;
+    copy.callee = node->callee;
+    copy.name = node->name;
+    copy.source = node->source;
+    copies_.push_back(&copy);
+    const std::vector<Value*> results = finish(copy, Folder::Care::kNone);
+    if (results.empty()) return Term::Unknown{};
+    for (const Value* result : node->results()) {
+      if (result != nullptr) copies[result] = results[result->result_index()];
+    }
+  }
+  return copies.contains(&fragment) ? copies[&fragment] : &fragment;
+}
+
+}  // namespace regraft

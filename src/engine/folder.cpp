@@ -1,0 +1,155 @@
+#include "engine/folder.h"
+
+#include <algorithm>
+#include <cfenv>
+
+#include "ir/evaluation.h"
+#include "support/error.h"
+
+namespace regraft {
+namespace {
+
+using Outcome = Folder::Outcome;
+
+/// A constant of this size takes no more room than the node that it replaces.
+constexpr uint64_t kNegligibleSize = 128;
+
+/// Above this size a result is computed when it is written, so that memory does not follow the model's size.
+constexpr uint64_t kLargestKept = uint64_t{64} << 10U;
+
+/// Deferred folds nest their calls, and hold one operand each in memory while they run.
+constexpr int kDeepestDeferral = 8;
+
+constexpr uint64_t kLargestLimit = uint64_t{1} << 60U;
+
+/// The results if inference alone found them, as for the shape of a static tensor.
+std::optional<std::vector<Tensor>> inferred_tensors(const Node& node) {
+  std::vector<Tensor> tensors;
+  for (const Value* result : node.results()) {
+    if (result == nullptr || result->constant) {
+      tensors.push_back(result == nullptr ? Tensor() : result->constant);
+      continue;
+    }
+    const auto integers = result->integers();
+    const auto extents = integers ? result->type.extents() : std::nullopt;
+    if (!extents) return std::nullopt;
+    Tensor& tensor = tensors.emplace_back(Tensor::allocate(result->type.dtype, *extents));
+    for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_integer(i, (*integers)[static_cast<size_t>(i)]);
+  }
+  return tensors;
+}
+
+/// The size of the results if their types tell it; for strings, a least size.
+std::optional<uint64_t> predicted_size(const Node& node) {
+  uint64_t total = 0;
+  for (const Value* result : node.results()) {
+    if (result == nullptr) continue;
+    if (!result->type.extents()) return std::nullopt;
+    const Dim bits = element_count(*result->type.shape) * std::max(bit_width(result->type.dtype), 8);
+    total = std::min(total + (bits.is_static() ? static_cast<uint64_t>(bits.value()) / 8 : kLargestLimit), kLargestLimit * 2);
+  }
+  return total;
+}
+
+/// Widening a weight of 8 bits or fewer is a dequantization, whatever the operator is called.
+bool widens_narrow_weight(const Node& node) {
+  constexpr int64_t kSmallestWeight = 16;
+  const Value* operand = node.operand(0);
+  if (operand == nullptr || operand->constant.size() < kSmallestWeight || operand->type.dtype == DType::kBool) return false;
+  const int width = bit_width(operand->type.dtype);
+  return width > 0 && width <= 8 && node.op().has(Op::kElementwise) && bit_width(node.result()->type.dtype) > width;
+}
+
+bool is_foldable(const Node& node) {
+  const auto is_constant = [](const Value* operand) { return operand == nullptr || operand->constant; };
+  const auto is_tensor = [](const Value* result) { return result == nullptr || result->type.is_tensor(); };
+  return std::ranges::all_of(node.operands(), is_constant) && !node.op().has(Op::kQuantizes) && node.result() != nullptr &&
+         node.bodies().empty() && (node.op().infer == nullptr || std::ranges::all_of(node.results(), is_tensor)) &&
+         !widens_narrow_weight(node);
+}
+
+bool can_defer(const Node& node, int depth) {
+  const auto is_wide_float = [](const Value* value) {
+    return value != nullptr && is_float(value->type.dtype) && bit_width(value->type.dtype) >= 16;
+  };
+  return node.op().has(Op::kTotal) && !node.op().has(Op::kReshapes) && node.results().size() == 1 &&
+         is_wide_float(node.result()) && is_wide_float(node.operand(0)) && depth <= kDeepestDeferral;
+}
+
+/// `fits` says whether results of a size may be kept.
+Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uint64_t)> fits) {
+  if (node.op().effect != Effect::kPure || node.view == Node::View::kOpaque || node.results().empty()) return {};
+  if (auto tensors = inferred_tensors(node); tensors && node.bodies().empty()) return {Outcome::kFolded, *std::move(tensors)};
+  if (!is_foldable(node)) return {};
+  if (!can_evaluate(node)) return {Outcome::kNotEvaluated, {}};
+  const std::optional<uint64_t> size = predicted_size(node);
+  if (size && !fits(*size)) return {Outcome::kTooLarge, {}};
+
+  std::vector<Datum> operands;
+  int depth = 1;
+  for (const Value* operand : node.operands()) {
+    operands.push_back({operand != nullptr ? operand->constant : Tensor()});
+    if (operand != nullptr) depth = std::max(depth, operand->constant.deferred_depth() + 1);
+  }
+  const bool defers = size > kLargestKept && can_defer(node, depth);
+  const bool checks = care != Folder::Care::kNone && node.op().has(Op::kElementwise) && node.op().has(Op::kTotal);
+  std::vector<Datum> results;
+  if (checks || !defers) {
+    if (checks) std::feclearexcept(FE_ALL_EXCEPT);
+    try {
+      results = evaluate(node, operands);
+    } catch (const Error&) {
+      return {Outcome::kNotEvaluated, {}};
+    }
+    const int underflow = care == Folder::Care::kOverflowAndUnderflow ? FE_UNDERFLOW : 0;
+    if (checks && std::fetestexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO | underflow) != 0) return {Outcome::kOutOfRange, {}};
+  }
+  if (defers) {
+    const auto later = [&node, operands] { return evaluate(node, operands)[0].tensor; };
+    return {Outcome::kFolded, {Tensor::deferred(node.result()->type.dtype, *node.result()->type.extents(), later, depth)}};
+  }
+  Folder::Result folded{Outcome::kFolded, {}};
+  uint64_t total = 0;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (node.result(i) != nullptr && !results[i].tensor) return {Outcome::kNotEvaluated, {}};
+    total += node.result(i) != nullptr ? results[i].tensor.byte_size() : 0;
+    folded.tensors.push_back(std::move(results[i].tensor));
+  }
+  return fits(total) ? folded : Folder::Result{Outcome::kTooLarge, {}};
+}
+
+uint64_t size_of_operands(const Node& node, bool only_those_that_go) {
+  std::vector<const Value*> operands(node.operands().begin(), node.operands().end());
+  std::ranges::sort(operands);
+  uint64_t total = 0;
+  for (auto same = operands.begin(); same != operands.end();) {
+    const Value* operand = *same;
+    const auto end = std::upper_bound(same, operands.end(), operand);
+    if (operand != nullptr && (!only_those_that_go || std::ssize(operand->uses()) == end - same)) total += operand->constant.byte_size();
+    same = end;
+  }
+  return total;
+}
+
+}  // namespace
+
+Folder::Folder(uint64_t limit, uint64_t model_size)
+    : limit_(std::min(limit, kLargestLimit)), total_limit_(static_cast<int64_t>(limit_ + model_size / 4)) {}
+
+bool Folder::can_grow(uint64_t added, uint64_t freed) const {
+  return added <= freed + kNegligibleSize || growth_ + static_cast<int64_t>(added - freed) <= total_limit_;
+}
+
+Folder::Result Folder::fold(const Node& node) const {
+  return compute(node, Care::kNone, [&](uint64_t size) {
+    if (size <= kNegligibleSize) return true;
+    const uint64_t freed = size_of_operands(node, true);
+    return size <= freed + std::max(limit_, kNegligibleSize) && can_grow(size, freed);
+  });
+}
+
+Folder::Result Folder::fold_detached(const Node& node, Care care) const {
+  return compute(node, care, [&](uint64_t size) { return size <= kNegligibleSize || size <= size_of_operands(node, false) + std::max(limit_, kDefaultLimit); });
+}
+
+}  // namespace regraft
