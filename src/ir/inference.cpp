@@ -139,8 +139,12 @@ bool infer_further(Node& node) {
   return changed;
 }
 
-void infer(Graph& graph) {
+void infer_inputs(Graph& graph) {
   for (Value* input : graph.inputs()) complete(*input);
+}
+
+void infer(Graph& graph) {
+  infer_inputs(graph);
   for (Node& node : graph) infer(node);
 }
 

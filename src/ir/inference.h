@@ -85,6 +85,9 @@ std::optional<std::string> infer(Node& node);
 /// Infers the node again, and adds what is new to what was known. Returns whether anything was.
 bool infer_further(Node& node);
 
+/// Gives the unknown sizes of the graph's inputs fresh symbols.
+void infer_inputs(Graph& graph);
+
 /// Infers a sorted graph from the types of its inputs.
 void infer(Graph& graph);
 
