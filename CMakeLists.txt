@@ -44,7 +44,12 @@ find_library(ZLIB NAMES libz.a z REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
-add_library(regraft_core STATIC ${library_sources})
+file(GLOB_RECURSE packs CONFIGURE_DEPENDS rules/*.rules)
+add_custom_command(OUTPUT shipped_packs.cpp
+  COMMAND ${CMAKE_COMMAND} -DRULES_DIR=${PROJECT_SOURCE_DIR}/rules -DOUTPUT=shipped_packs.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed_packs.cmake
+  DEPENDS ${packs} cmake/embed_packs.cmake VERBATIM)
+add_library(regraft_core STATIC ${library_sources} shipped_packs.cpp)
 target_include_directories(regraft_core PUBLIC src)
 target_include_directories(regraft_core SYSTEM PUBLIC ${FMT_HEADERS} PRIVATE ${HIGHWAY_HEADERS})
 target_link_libraries(regraft_core PRIVATE ${XXHASH} ${ZLIB})

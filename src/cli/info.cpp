@@ -1,15 +1,13 @@
 #include <algorithm>
-#include <map>
 
 #include "cli/commands.h"
 #include "cli/model_source.h"
+#include "cli/operator_counts.h"
 #include "ir/inference.h"
 #include "support/text.h"
 
 namespace regraft::cli {
 namespace {
-
-using Counts = std::map<std::string, int64_t>;
 
 Json dims_json(std::span<const Dim> dims) {
   Json list = Json::array();
@@ -55,7 +53,7 @@ void report_values(Report& report, std::string_view key, std::string_view title,
   report.json.set(key, std::move(list));
 }
 
-void report_counts(Report& report, std::string_view key, std::string_view title, const Counts& counts) {
+void report_counts(Report& report, std::string_view key, std::string_view title, const OperatorCounts& counts) {
   report.json.set(key, Json::object_of(counts));
   if (counts.empty()) return;
   std::vector<std::pair<int64_t, std::string_view>> rows;
@@ -96,20 +94,8 @@ void report_file(Report& report, const Model& model) {
 }
 
 void report_operators(Report& report, const Model& model) {
-  Counts operators;
-  Counts stoppers;
-  for (const Graph* graph : model.outermost_graphs()) {
-    graph->for_each_node([&](const Node& node) {
-      if (node.op().has(Op::kLiteral)) return;
-      const std::string name = node.op().qualified_name(model.dialect);
-      ++operators[name];
-      // A function's nodes are inferred for each call, so only their operators tell.
-      const bool stops = graph == &model.graph() ? stops_inference(node) : !node.callee && !node.op().infer;
-      if (stops) ++stoppers[name];
-    });
-  }
-  report_counts(report, "operators", "Operators", operators);
-  report_counts(report, "stops_inference", "Inference stops at", stoppers);
+  report_counts(report, "operators", "Operators", count_operators(model));
+  report_counts(report, "stops_inference", "Inference stops at", count_inference_stoppers(model));
 }
 
 /// A node that can never run, and why.

@@ -13,9 +13,13 @@ namespace regraft::cli {
 namespace {
 
 constexpr CommandEntry kCommands[] = {
+    {"optimize", "Make a model's graph smaller, with the same results", make_optimize_command},
+    {"rewrite", "Apply the given rules, and nothing else", make_rewrite_command},
     {"convert", "Copy a model, or write it in another format", make_convert_command},
     {"run", "Evaluate a model on arrays from an .npz file", make_run_command},
     {"info", "Summarize a model", make_info_command},
+    {"rules", "Work with rules"},
+    {"rules list", "List the shipped rules", make_rules_list_command},
 };
 
 /// A reader that has gone away, as `head` does, is no failure.

@@ -41,6 +41,7 @@ class Rewriter {
     for (const Rule* rule : stage.rules) depth = std::max(depth, rule->depth);
     for (Graph* graph : model_.outermost_graphs()) run(*graph, depth);
     is_first_stage_ = false;
+    previous_ = stage;
   }
 
   RewriteReport finish() {
@@ -54,9 +55,9 @@ class Rewriter {
     if (is_first_stage_) {
       graph.sort();
       infer_inputs(graph);
-      if (stage_->removes_dead) remove_dead(graph);
-      if (stage_->merges_duplicates) merge_constants(graph);
     }
+    if (stage_->removes_dead && !previous_.removes_dead) remove_dead(graph);
+    if (stage_->merges_duplicates && !previous_.merges_duplicates) merge_constants(graph);
     // A further root lies ahead of the sweep, and may come to match without a change near the first.
     const bool looks_ahead = std::ranges::any_of(stage_->rules, has_several_roots);
     if (looks_ahead && is_first_stage_) graph.for_each_node([this](Node& node) { update_facts(node); });
@@ -274,6 +275,7 @@ class Rewriter {
   const Stage* stage_ = nullptr;
   const DecisionTree* tree_ = nullptr;
   bool is_first_stage_ = true;
+  Stage previous_;
   std::set<std::pair<const Rule*, uint32_t>> applied_once_;
   std::vector<uint32_t> candidates_;
   std::vector<Editor::Replacement> replacements_;

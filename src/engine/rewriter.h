@@ -19,6 +19,7 @@ inline constexpr std::string_view kFoldConstants = "fold_constants";
 inline constexpr std::string_view kMergeDuplicates = "merge_duplicates";
 inline constexpr std::string_view kInlineBranches = "inline_branches";
 inline constexpr std::string_view kRemoveDead = "remove_dead";
+inline constexpr std::string_view kAll[] = {kFoldConstants, kMergeDuplicates, kInlineBranches, kRemoveDead};
 }  // namespace builtin
 
 /// Rules that run together to a fixed point. At a node, the first that applies wins.

@@ -49,11 +49,13 @@ Term gather(const List& items, Arguments rest) {
 }
 
 Term index_of(const List& items, Arguments rest) {
+  Term absent;
   for (size_t i = 0; i < items.size(); ++i) {
     const Answer same = equal(items[i], rest[0]);
-    if (same != Answer::kNo) return same == Answer::kYes ? Term(Dim(static_cast<int64_t>(i))) : Term(kUnknown);
+    if (same == Answer::kYes) return Dim(static_cast<int64_t>(i));
+    if (same == Answer::kUnknown) absent = kUnknown;
   }
-  return {};
+  return absent;
 }
 
 Term contains(const List& items, Arguments rest) {

@@ -1,0 +1,104 @@
+#include "pipelines/optimize.h"
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/operator_counts.h"
+#include "cli/rewrite_report.h"
+#include "cli/transform.h"
+#include "pipelines/shipped_packs.h"
+#include "support/text.h"
+
+namespace regraft::cli {
+namespace {
+
+void report_changes(Report& report, const OperatorCounts& before, const OperatorCounts& after) {
+  std::map<std::string_view, std::pair<int64_t, int64_t>> rows;
+  for (const auto& [name, count] : before) rows[name].first = count;
+  for (const auto& [name, count] : after) rows[name].second = count;
+  int64_t unchanged = 0;
+  size_t width = 8;
+  for (const auto& [name, counts] : rows) width = std::max(width, std::min<size_t>(name.size(), 40));
+  report.line("{:{}}  {:>7}  {:>7}", "Operator", width, "Before", "After");
+  for (const auto& [name, counts] : rows) {
+    if (counts.first == counts.second) {
+      unchanged += counts.first;
+    } else {
+      report.line("{:{}}  {:7}  {:7}", printable(name), width, counts.first, counts.second);
+    }
+  }
+  if (unchanged > 0) report.line("{:{}}  {:7}  {:7}", "(others)", width, unchanged, unchanged);
+  report.json.set("operators_before", Json::object_of(before));
+  report.json.set("operators_after", Json::object_of(after));
+}
+
+void report_obstacle(Report& report, std::string_view key, const OperatorCounts& counts, std::string_view note) {
+  report.json.set(key, Json::object_of(counts));
+  std::string list;
+  for (const auto& [name, count] : counts) list += fmt::format("{}{} ({})", list.empty() ? "" : ", ", printable(name), count);
+  if (!list.empty()) report.line("note: {}: {}", note, list);
+}
+
+void report_obstacles(Report& report, const Model& model, const RewriteReport& rewrites) {
+  OperatorCounts too_large;
+  OperatorCounts not_evaluated;
+  for (const auto& [id, entry] : rewrites.unfolded) {
+    ++(entry.second == Folder::Outcome::kTooLarge ? too_large : not_evaluated)[entry.first->op().qualified_name(model.dialect)];
+  }
+  report_obstacle(report, "stops_inference", count_inference_stoppers(model), "shape inference stops at");
+  report_obstacle(report, "stops_folding", not_evaluated, "constant, but not evaluated");
+  report_obstacle(report, "too_large_to_fold", too_large, "constant, but past --fold-limit");
+  if (!rewrites.invalid.empty()) {
+    const auto& [node, problem] = rewrites.invalid.begin()->second;
+    report.line("note: {} cannot run, and stays as it is: {}", describe(*node), printable(problem));
+  }
+  const auto overridable = std::ranges::count_if(model.graph().inputs(), [](const Value* input) { return input->default_value && !input->uses().empty(); });
+  report.json.set("overridable_initializers", overridable);
+  if (overridable > 0) {
+    report.line("note: {} initializer{} also listed as input, and so not constant; if no caller overrides them, add --freeze-initializers",
+                overridable, overridable == 1 ? " is" : "s are");
+  }
+}
+
+class Optimize final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    options_.declare(arguments);
+    arguments.option({"--rules", "R", "Add a rule file or a shipped pack; may be repeated"}, choice_.files);
+    arguments.option({"--skip", "NAME", "Leave out a rule, a tag or a pack; may be repeated"}, choice_.skip);
+    arguments.size_option({"--fold-limit", "SIZE", "How much one folded constant may add to the model (1MiB)"}, engine_.fold_limit);
+    arguments.flag("--trace", "List each rewrite", trace_);
+    arguments.details(
+        "Folds constants and shape arithmetic, merges duplicates, removes dead nodes and applies the shipped rules. "
+        "Results stay the same, but for the order of float rounding, which --skip reorders_rounding keeps too.");
+    arguments.example("optimize model.onnx -o out.onnx");
+    arguments.example("optimize model.onnx -o out.onnx --dim batch=1 --check");
+    arguments.example("optimize model.onnx -o out.onnx --rules my.rules --skip fuse_gelu");
+  }
+
+  Status run(Report& report) override {
+    const auto change = [&](Model& model) {
+      RuleSet rules(model.dialect, shipped_packs());
+      const std::vector<Stage> stages = optimize_stages(rules, model.dialect, choice_);
+      warn_of(rules);
+      const OperatorCounts before = count_operators(model);
+      const RewriteReport rewrites = optimize(model, stages, engine_);
+      report_rewrites(report, rewrites, choice_.files.empty() ? std::vector<const Rule*>() : stages[0].rules, trace_);
+      report_changes(report, before, count_operators(model));
+      report_obstacles(report, model, rewrites);
+    };
+    return run_transform(options_, report, change).status;
+  }
+
+ private:
+  TransformOptions options_;
+  RuleChoice choice_;
+  RewriteOptions engine_;
+  bool trace_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_optimize_command() { return std::make_unique<Optimize>(); }
+
+}  // namespace regraft::cli

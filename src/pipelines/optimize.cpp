@@ -1,0 +1,110 @@
+#include "pipelines/optimize.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace regraft {
+namespace {
+
+using Rules = std::vector<const Rule*>;
+
+struct DefaultPack {
+  std::string_view dialect;
+  int stage;
+  std::string_view name;
+};
+
+/// A stage runs its own packs after those of the stages before it. Scales and biases wait for the
+/// second, since folding one could break up an activation or a normalization before it is recognized.
+constexpr auto kDefaultPacks = std::to_array<DefaultPack>({
+    {"onnx", 0, "no-ops"},
+    {"onnx", 0, "casts"},
+    {"onnx", 0, "reshapes"},
+    {"onnx", 0, "transposes"},
+    {"onnx", 0, "slices"},
+    {"onnx", 0, "shapes"},
+    {"onnx", 0, "activations"},
+    {"onnx", 0, "normalization"},
+    {"onnx", 1, "convolution"},
+    {"onnx", 1, "matmul"},
+    {"onnx", 1, "arithmetic"},
+});
+constexpr int kStageCount = 2;
+
+bool picks(std::span<const std::string> words, const Rule& rule) {
+  return std::ranges::any_of(words, [&rule](const std::string& word) { return rule.is_called(word) || rule.location.source->name() == word; });
+}
+
+void require_known(std::span<const std::string> words, const Rules& rules, std::span<const std::string_view> others) {
+  if (words.empty()) return;
+  std::vector<std::string_view> known(others.begin(), others.end());
+  for (const Rule* rule : rules) {
+    known.insert(known.end(), {rule->name, rule->location.source->name()});
+    known.insert(known.end(), rule->tags.begin(), rule->tags.end());
+  }
+  for (const std::string& word : words) {
+    if (std::ranges::count(known, word) > 0) continue;
+    fail("no rule, tag or pack here is called '{}'; {}", printable(word),
+         closest(word, known) ? did_you_mean(word, known) : "'regraft rules list' shows the shipped ones");
+  }
+}
+
+void append_new(Rules& rules, const Rules& more) {
+  const std::set<const Rule*> present(rules.begin(), rules.end());
+  std::ranges::copy_if(more, std::back_inserter(rules), [&present](const Rule* rule) { return !present.contains(rule); });
+}
+
+Rules given_rules(RuleSet& set, const RuleChoice& choice) {
+  Rules rules;
+  for (const std::string& file : choice.files) append_new(rules, set.load(file).rules);
+  append_new(rules, choice.rules);
+  return rules;
+}
+
+/// Abstract rules do not keep values, so they never see a real model.
+Rules chosen(Rules rules, const RuleChoice& choice) {
+  std::erase_if(rules, [&choice](const Rule* rule) {
+    return rule->has(Rule::kAbstract) || picks(choice.skip, *rule) || (!choice.only.empty() && !picks(choice.only, *rule));
+  });
+  return rules;
+}
+
+}  // namespace
+
+std::vector<Stage> optimize_stages(RuleSet& set, std::string_view dialect, const RuleChoice& choice) {
+  const auto runs = [&choice](std::string_view name) { return std::ranges::count(choice.skip, name) == 0; };
+  Rules rules = given_rules(set, choice);
+  // The given rules were written against the model as it is, so they see it first.
+  std::vector<Stage> stages;
+  if (!rules.empty()) stages.push_back({chosen(rules, choice)});
+  for (int stage = 0; stage < kStageCount; ++stage) {
+    for (const DefaultPack& pack : kDefaultPacks) {
+      if (pack.dialect == dialect && pack.stage == stage) append_new(rules, set.load(std::string(pack.name)).rules);
+    }
+    stages.push_back({chosen(rules, choice), runs(builtin::kFoldConstants), runs(builtin::kMergeDuplicates),
+                      runs(builtin::kInlineBranches), runs(builtin::kRemoveDead)});
+  }
+  require_known(choice.skip, rules, builtin::kAll);
+  return stages;
+}
+
+std::vector<Stage> rewrite_stages(RuleSet& set, const RuleChoice& choice) {
+  const Rules rules = given_rules(set, choice);
+  require_known(choice.only, rules, {});
+  require_known(choice.skip, rules, {});
+  return {Stage{chosen(rules, choice)}};
+}
+
+bool is_default_pack(std::string_view pack) { return std::ranges::count(kDefaultPacks, pack, &DefaultPack::name) > 0; }
+
+RewriteReport optimize(Model& model, std::span<const Stage> stages, const RewriteOptions& options) {
+  RewriteReport report = rewrite(model, stages, options);
+  model.write_inferred_types = true;
+  return report;
+}
+
+}  // namespace regraft
