@@ -28,7 +28,8 @@ OperatorCounts count_operators(const Model& model) {
 OperatorCounts count_inference_stoppers(const Model& model) {
   return count(model, [&model](const Node& node) {
     // A function's nodes are inferred for each call, so only their operators tell.
-    return &node.graph().outermost() == &model.graph() ? stops_inference(node) : node.callee == nullptr && node.op().infer == nullptr;
+    return &node.graph().outermost() == &model.graph() ? stops_inference(node)
+                                                       : node.callee == nullptr && node.op().infer == nullptr;
   });
 }
 

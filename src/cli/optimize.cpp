@@ -35,7 +35,8 @@ void report_changes(Report& report, const OperatorCounts& before, const Operator
 void report_obstacle(Report& report, std::string_view key, const OperatorCounts& counts, std::string_view note) {
   report.json.set(key, Json::object_of(counts));
   std::string list;
-  for (const auto& [name, count] : counts) list += fmt::format("{}{} ({})", list.empty() ? "" : ", ", printable(name), count);
+  for (const auto& [name, count] : counts)
+    list += fmt::format("{}{} ({})", list.empty() ? "" : ", ", printable(name), count);
   if (!list.empty()) report.line("note: {}: {}", note, list);
 }
 
@@ -43,7 +44,8 @@ void report_obstacles(Report& report, const Model& model, const RewriteReport& r
   OperatorCounts too_large;
   OperatorCounts not_evaluated;
   for (const auto& [id, entry] : rewrites.unfolded) {
-    ++(entry.second == Folder::Outcome::kTooLarge ? too_large : not_evaluated)[entry.first->op().qualified_name(model.dialect)];
+    ++(entry.second == Folder::Outcome::kTooLarge ? too_large
+                                                  : not_evaluated)[entry.first->op().qualified_name(model.dialect)];
   }
   report_obstacle(report, "stops_inference", count_inference_stoppers(model), "shape inference stops at");
   report_obstacle(report, "stops_folding", not_evaluated, "constant, but not evaluated");
@@ -52,11 +54,14 @@ void report_obstacles(Report& report, const Model& model, const RewriteReport& r
     const auto& [node, problem] = rewrites.invalid.begin()->second;
     report.line("note: {} cannot run, and stays as it is: {}", describe(*node), printable(problem));
   }
-  const auto overridable = std::ranges::count_if(model.graph().inputs(), [](const Value* input) { return input->default_value && !input->uses().empty(); });
+  const auto overridable = std::ranges::count_if(
+      model.graph().inputs(), [](const Value* input) { return input->default_value && !input->uses().empty(); });
   report.json.set("overridable_initializers", overridable);
   if (overridable > 0) {
-    report.line("note: {} initializer{} also listed as input, and so not constant; if no caller overrides them, add --freeze-initializers",
-                overridable, overridable == 1 ? " is" : "s are");
+    report.line(
+        "note: {} initializer{} also listed as input, and so not constant; if no caller overrides them, add "
+        "--freeze-initializers",
+        overridable, overridable == 1 ? " is" : "s are");
   }
 }
 
@@ -66,7 +71,8 @@ class Optimize final : public Command {
     options_.declare(arguments);
     arguments.option({"--rules", "R", "Add a rule file or a shipped pack; may be repeated"}, choice_.files);
     arguments.option({"--skip", "NAME", "Leave out a rule, a tag or a pack; may be repeated"}, choice_.skip);
-    arguments.size_option({"--fold-limit", "SIZE", "How much one folded constant may add to the model (1MiB)"}, engine_.fold_limit);
+    arguments.size_option({"--fold-limit", "SIZE", "How much one folded constant may add to the model (1MiB)"},
+                          engine_.fold_limit);
     arguments.flag("--trace", "List each rewrite", trace_);
     arguments.details(
         "Folds constants and shape arithmetic, merges duplicates, removes dead nodes and applies the shipped rules. "

@@ -15,9 +15,11 @@ class Rewrite final : public Command {
     arguments.option({"--tag", "T", "Only the rules with this tag or name; may be repeated"}, choice_.only);
     arguments.option({"--skip", "NAME", "Leave out a rule or a tag; may be repeated"}, choice_.skip);
     arguments.flag("--once", "Rewrite each node once at most, and no node that a rule made", engine_.once);
-    arguments.size_option({"--fold-limit", "SIZE", "How much new constants may add to the model (1MiB)"}, engine_.fold_limit);
+    arguments.size_option({"--fold-limit", "SIZE", "How much new constants may add to the model (1MiB)"},
+                          engine_.fold_limit);
     arguments.flag("--trace", "List each rewrite", trace_);
-    arguments.details("Applies the rules until none matches, and removes the nodes that they leave dead. Nothing else changes.");
+    arguments.details(
+        "Applies the rules until none matches, and removes the nodes that they leave dead. Nothing else changes.");
     arguments.example("rewrite model.onnx -o patched.onnx --rules my.rules --check");
     arguments.example("rewrite model.onnx -o fused.onnx --rules activations --tag fuse_gelu");
   }

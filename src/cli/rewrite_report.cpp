@@ -24,9 +24,13 @@ void report_trace(Report& report, const RewriteReport& rewrites) {
   for (const JournalEntry& entry : rewrites.journal) {
     const auto old_nodes = entry.rule != nullptr ? std::span(entry.old_nodes) : std::span(&entry.root, 1);
     if (report.wants_json) {
-      trace.push(Json::object({{"rule", entry.name}, {"node", label(*entry.root)}, {"old", labels(old_nodes)}, {"new", labels(entry.new_nodes)}}));
+      trace.push(Json::object({{"rule", entry.name},
+                               {"node", label(*entry.root)},
+                               {"old", labels(old_nodes)},
+                               {"new", labels(entry.new_nodes)}}));
     } else {
-      report.line("{} at {}: {} => {}", printable(entry.name), describe(*entry.root), operators(old_nodes), operators(entry.new_nodes));
+      report.line("{} at {}: {} => {}", printable(entry.name), describe(*entry.root), operators(old_nodes),
+                  operators(entry.new_nodes));
     }
   }
   report.json.set("trace", std::move(trace));
@@ -50,13 +54,15 @@ void report_rewrites(Report& report, const RewriteReport& rewrites, std::span<co
     if (decline == rewrites.declines.end() || !decline->second.node->is_attached()) continue;
     const Node& node = *decline->second.node;
     declined.push(Json::object({{"rule", rule->name}, {"node", label(node)}, {"reason", decline->second.reason}}));
-    if (!decline->second.is_mistake) report.line("note: {} matched {}, but {}", printable(rule->name), describe(node), decline->second.reason);
+    if (!decline->second.is_mistake)
+      report.line("note: {} matched {}, but {}", printable(rule->name), describe(node), decline->second.reason);
   }
   report.json.set("declined", std::move(declined));
   for (const auto& [name, decline] : rewrites.declines) {
     const Location& place = decline.rule->location;
     if (decline.is_mistake) {
-      std::fprintf(stderr, "%s\n", place.source->diagnostic(place.span, "not applied: " + decline.reason, "", "warning").c_str());
+      std::fprintf(stderr, "%s\n",
+                   place.source->diagnostic(place.span, "not applied: " + decline.reason, "", "warning").c_str());
     }
   }
 }

@@ -61,7 +61,8 @@ Value* Builder::to_value(const Term& term, DType dtype) {
   return nullptr;
 }
 
-std::vector<Value*> Builder::build(const Op& op, std::span<const Term> operands, Term::Attributes attributes, size_t result_count) {
+std::vector<Value*> Builder::build(const Op& op, std::span<const Term> operands, Term::Attributes attributes,
+                                   size_t result_count) {
   while (!operands.empty() && operands.back().is_none()) operands = operands.first(operands.size() - 1);
   std::vector<Value*> values(operands.size());
   std::ranges::transform(operands, values.begin(), &Term::value);
@@ -81,7 +82,8 @@ std::vector<Value*> Builder::build(const Op& op, std::span<const Term> operands,
     fail_with(*refusal);
     return {};
   }
-  return finish(node, rule_->has(Rule::kReordersRounding) ? Folder::Care::kOverflowAndUnderflow : Folder::Care::kOverflow);
+  return finish(node,
+                rule_->has(Rule::kReordersRounding) ? Folder::Care::kOverflowAndUnderflow : Folder::Care::kOverflow);
 }
 
 std::vector<Value*> Builder::finish(Node& node, Folder::Care care) {
@@ -91,7 +93,8 @@ std::vector<Value*> Builder::finish(Node& node, Folder::Care care) {
     return std::vector<Value*>();
   };
   if (!node.bodies().empty()) return refuse("would share its body with the old one");
-  if (const auto problem = infer(node); problem && !rule_->has(Rule::kAbstract)) return refuse("cannot run: " + *problem);
+  if (const auto problem = infer(node); problem && !rule_->has(Rule::kAbstract))
+    return refuse("cannot run: " + *problem);
   Folder::Result folded = folder_.fold_detached(node, care);
   if (folded.outcome == Folder::Outcome::kOutOfRange) return refuse("would overflow or lose its precision");
   std::vector<Value*> results(node.results().begin(), node.results().end());

@@ -36,7 +36,8 @@ class Builder final : public FunctionContext {
 
   /// The results of a new node, which are constants if all its operands are. Empty if it cannot be
   /// built; `failure` then says why.
-  std::vector<Value*> build(const Op& op, std::span<const Term> operands, Term::Attributes attributes, size_t result_count);
+  std::vector<Value*> build(const Op& op, std::span<const Term> operands, Term::Attributes attributes,
+                            size_t result_count);
 
   /// A value, or a literal as a constant of `dtype`. Null if that cannot hold it.
   Value* to_value(const Term& term, DType dtype);

@@ -20,9 +20,10 @@ constexpr size_t kMostWords = 24;
 /// False if any operator may do.
 bool collect_operators(const Pattern& callee, std::vector<const Op*>& ops) {
   if (callee.kind == Kind::kOperator) return ops.emplace_back(callee.op) != nullptr;
-  const bool wraps = callee.kind == Kind::kAlternatives || callee.kind == Kind::kBindOperator || callee.kind == Kind::kGuarded ||
-                     callee.kind == Kind::kTyped;
-  return wraps && std::ranges::all_of(callee.children, [&](const Pattern* child) { return collect_operators(*child, ops); });
+  const bool wraps = callee.kind == Kind::kAlternatives || callee.kind == Kind::kBindOperator ||
+                     callee.kind == Kind::kGuarded || callee.kind == Kind::kTyped;
+  return wraps &&
+         std::ranges::all_of(callee.children, [&](const Pattern* child) { return collect_operators(*child, ops); });
 }
 
 Words words_of(const Pattern& pattern, int levels);

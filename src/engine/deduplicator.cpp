@@ -19,8 +19,10 @@ uint64_t hash_items(const std::vector<T>& items, uint64_t seed) {
 
 uint64_t hash_attribute(const Attribute& attribute) {
   const uint64_t seed = hash_text(attribute.name);
-  if (const auto* integer = std::get_if<int64_t>(&attribute.value)) return hash_word(static_cast<uint64_t>(*integer), seed);
-  if (const auto* real = std::get_if<double>(&attribute.value)) return hash_bytes(std::as_bytes(std::span(real, 1)), seed);
+  if (const auto* integer = std::get_if<int64_t>(&attribute.value))
+    return hash_word(static_cast<uint64_t>(*integer), seed);
+  if (const auto* real = std::get_if<double>(&attribute.value))
+    return hash_bytes(std::as_bytes(std::span(real, 1)), seed);
   if (const auto* integers = std::get_if<std::vector<int64_t>>(&attribute.value)) return hash_items(*integers, seed);
   return seed;
 }
@@ -47,18 +49,22 @@ bool same_computation(const Node& a, const Node& b) {
   };
   const bool swapped = commutes(a) && commutes(b) && a.operand(0) == b.operand(1) && a.operand(1) == b.operand(0);
   return b.is_attached() && &a.op() == &b.op() && &a.graph() == &b.graph() &&
-         (swapped || std::ranges::equal(a.operands().first(a.operand_count()), b.operands().first(b.operand_count()))) &&
+         (swapped ||
+          std::ranges::equal(a.operands().first(a.operand_count()), b.operands().first(b.operand_count()))) &&
          std::ranges::equal(a.results(), b.results(), same_presence) && a.attributes.size() == b.attributes.size() &&
          std::ranges::all_of(a.attributes, is_shared) && a.marks == b.marks;
 }
 
 uint64_t hash_type(const Value& constant) {
-  return hash_items(constant.constant.extents(), hash_word(static_cast<uint64_t>(constant.type.dtype), address(&constant.graph())));
+  return hash_items(constant.constant.extents(),
+                    hash_word(static_cast<uint64_t>(constant.type.dtype), address(&constant.graph())));
 }
 
 std::span<const std::byte> beginning_of(const Tensor& tensor) {
   const FileRange* range = tensor.file_range();
-  const auto bytes = range != nullptr ? std::as_bytes(std::span(range->file->contents().substr(range->offset, range->size))) : tensor.bytes();
+  const auto bytes = range != nullptr
+                         ? std::as_bytes(std::span(range->file->contents().substr(range->offset, range->size)))
+                         : tensor.bytes();
   return bytes.first(std::min<size_t>(bytes.size(), kBeginningSize));
 }
 
@@ -102,7 +108,8 @@ Value* Deduplicator::twin_constant(Value& constant) {
 }
 
 Value* Deduplicator::twin_by_all_bytes(Value& constant) {
-  return twin_or_keep(constants_[hash_bytes(constant.constant.loaded().bytes(), hash_type(constant))], constant, same_constant);
+  return twin_or_keep(constants_[hash_bytes(constant.constant.loaded().bytes(), hash_type(constant))], constant,
+                      same_constant);
 }
 
 Value* Deduplicator::twin_by_elements(Value& value) {

@@ -42,7 +42,8 @@ bool is_detached(const Value& value) {
 
 bool Editor::needs_identity(const Value& old, const Value& with) {
   const bool is_shared_constant = with.producer() == nullptr && !with.uses().empty();
-  return old.is_output() && (&with.graph() != &old.graph() || with.is_input() || with.is_output() || with.is_protected || is_shared_constant);
+  return old.is_output() && (&with.graph() != &old.graph() || with.is_input() || with.is_output() ||
+                             with.is_protected || is_shared_constant);
 }
 
 void Editor::replace(std::span<const Replacement> replacements, std::span<Node* const> nodes, Node* position) {
@@ -69,7 +70,8 @@ void Editor::redirect(Value& old, Value& with) {
     refine(type, with.type);
     with.type = std::move(type);
   }
-  worklist_.touch_users(old, with.type != old.type || with.elements != old.elements || (with.constant && !old.constant));
+  worklist_.touch_users(old,
+                        with.type != old.type || with.elements != old.elements || (with.constant && !old.constant));
   worklist_.uses_changed(with);
   account_for(&with);
   if (old.is_output()) rename_output(old, with);

@@ -145,8 +145,10 @@ Term Evaluator::comprehend(const Expression& expression, Frame frame) {
   for (const Term& item : *source.get<Term::List>()) {
     ++steps_;
     frame[static_cast<size_t>(expression.slot)] = item;
-    const Answer wanted = expression.children.size() > 2 ? evaluate(expression.children[2], frame).truth() : Answer::kYes;
-    if (wanted == Answer::kUnknown || (wanted == Answer::kYes && !append(expression.children[0], frame, items))) return kUnknown;
+    const Answer wanted =
+        expression.children.size() > 2 ? evaluate(expression.children[2], frame).truth() : Answer::kYes;
+    if (wanted == Answer::kUnknown || (wanted == Answer::kYes && !append(expression.children[0], frame, items)))
+      return kUnknown;
   }
   return items;
 }
@@ -160,7 +162,8 @@ bool Evaluator::add_attribute(const Op& op, const Expression& part, Frame frame,
     return true;
   }
   const AttributeSpec* spec = op.find_attribute(part.name);
-  auto converted = at(part.location, [&] { return value.to_attribute(spec != nullptr ? std::optional(spec->kind) : std::nullopt); });
+  auto converted =
+      at(part.location, [&] { return value.to_attribute(spec != nullptr ? std::optional(spec->kind) : std::nullopt); });
   if (converted) put(attributes, {std::string(part.name), *std::move(converted)}, true);
   return converted.has_value();
 }
@@ -175,8 +178,8 @@ Term Evaluator::build(const Expression& call, Frame frame, std::optional<size_t>
   for (const Expression& part : std::span(call.children).subspan(1)) {
     const bool is_attribute = part.kind == Kind::kAttribute || part.kind == Kind::kAttributes;
     if (is_attribute ? add_attribute(op, part, frame, attributes) : append(part, frame, operands)) {
- if (operands.empty() || !operands.back().is_unknown()) continue;
-}
+      if (operands.empty() || !operands.back().is_unknown()) continue;
+    }
     builder_.fail_with(fmt::format("'{}' is not known", (is_attribute ? part.children[0] : part).location.text()));
     return kUnknown;
   }
@@ -194,7 +197,8 @@ Term Evaluator::build_like(const Expression& expression, Frame frame) {
   Type stated = model.require_value().type;
   const auto quantization = std::exchange(stated.quantization, type.quantization);
   if (equal(type, stated) == Answer::kNo) {
-    builder_.fail_with(fmt::format("'{}' has the type {}", expression.children[0].location.text(), printable(to_string(type))));
+    builder_.fail_with(
+        fmt::format("'{}' has the type {}", expression.children[0].location.text(), printable(to_string(type))));
     return kUnknown;
   }
   refine(stated, type);
@@ -212,7 +216,8 @@ bool Evaluator::holds(const Clause& clause, Frame frame) {
   }
   const Term list = value.to_list();
   if (list.is_unknown() || list.get<Term::List>()->size() != clause.slots.size()) return false;
-  for (size_t i = 0; i < clause.slots.size(); ++i) frame[static_cast<size_t>(clause.slots[i])] = (*list.get<Term::List>())[i];
+  for (size_t i = 0; i < clause.slots.size(); ++i)
+    frame[static_cast<size_t>(clause.slots[i])] = (*list.get<Term::List>())[i];
   return true;
 }
 
@@ -232,10 +237,13 @@ std::string Evaluator::explain(const Clause& clause, Frame frame) {
   if (!clause.reason.empty()) return text;
   const Expression* part = &clause.expression;
   if (!clause.slots.empty()) return fmt::format("'{}' is not a list of {}", part->location.text(), clause.slots.size());
-  while (part->kind == Kind::kAnd) part = &part->children[evaluate(part->children[0], frame).truth() == Answer::kYes ? 1 : 0];
-  text = fmt::format("'{}' is {}", part->location.text(), evaluate(*part, frame).is_unknown() ? "not known to hold" : "false");
+  while (part->kind == Kind::kAnd)
+    part = &part->children[evaluate(part->children[0], frame).truth() == Answer::kYes ? 1 : 0];
+  text = fmt::format("'{}' is {}", part->location.text(),
+                     evaluate(*part, frame).is_unknown() ? "not known to hold" : "false");
   for (const Expression& side : part->children) {
-    if (is_comparison(*part) && side.kind != Kind::kLiteral) text += fmt::format("; {} is {}", side.location.text(), to_string(evaluate(side, frame)));
+    if (is_comparison(*part) && side.kind != Kind::kLiteral)
+      text += fmt::format("; {} is {}", side.location.text(), to_string(evaluate(side, frame)));
   }
   return text;
 }

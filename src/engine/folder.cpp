@@ -46,7 +46,8 @@ std::optional<uint64_t> predicted_size(const Node& node) {
     if (result == nullptr) continue;
     if (!result->type.extents()) return std::nullopt;
     const Dim bits = element_count(*result->type.shape) * std::max(bit_width(result->type.dtype), 8);
-    total = std::min(total + (bits.is_static() ? static_cast<uint64_t>(bits.value()) / 8 : kLargestLimit), kLargestLimit * 2);
+    total = std::min(total + (bits.is_static() ? static_cast<uint64_t>(bits.value()) / 8 : kLargestLimit),
+                     kLargestLimit * 2);
   }
   return total;
 }
@@ -55,7 +56,8 @@ std::optional<uint64_t> predicted_size(const Node& node) {
 bool widens_narrow_weight(const Node& node) {
   constexpr int64_t kSmallestWeight = 16;
   const Value* operand = node.operand(0);
-  if (operand == nullptr || operand->constant.size() < kSmallestWeight || operand->type.dtype == DType::kBool) return false;
+  if (operand == nullptr || operand->constant.size() < kSmallestWeight || operand->type.dtype == DType::kBool)
+    return false;
   const int width = bit_width(operand->type.dtype);
   return width > 0 && width <= 8 && node.op().has(Op::kElementwise) && bit_width(node.result()->type.dtype) > width;
 }
@@ -63,9 +65,9 @@ bool widens_narrow_weight(const Node& node) {
 bool is_foldable(const Node& node) {
   const auto is_constant = [](const Value* operand) { return operand == nullptr || operand->constant; };
   const auto is_tensor = [](const Value* result) { return result == nullptr || result->type.is_tensor(); };
-  return std::ranges::all_of(node.operands(), is_constant) && !node.op().has(Op::kQuantizes) && node.result() != nullptr &&
-         node.bodies().empty() && (node.op().infer == nullptr || std::ranges::all_of(node.results(), is_tensor)) &&
-         !widens_narrow_weight(node);
+  return std::ranges::all_of(node.operands(), is_constant) && !node.op().has(Op::kQuantizes) &&
+         node.result() != nullptr && node.bodies().empty() &&
+         (node.op().infer == nullptr || std::ranges::all_of(node.results(), is_tensor)) && !widens_narrow_weight(node);
 }
 
 bool can_defer(const Node& node, int depth) {
@@ -79,7 +81,8 @@ bool can_defer(const Node& node, int depth) {
 /// `fits` says whether results of a size may be kept.
 Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uint64_t)> fits) {
   if (node.op().effect != Effect::kPure || node.view == Node::View::kOpaque || node.results().empty()) return {};
-  if (auto tensors = inferred_tensors(node); tensors && node.bodies().empty()) return {Outcome::kFolded, *std::move(tensors)};
+  if (auto tensors = inferred_tensors(node); tensors && node.bodies().empty())
+    return {Outcome::kFolded, *std::move(tensors)};
   if (!is_foldable(node)) return {};
   if (!can_evaluate(node)) return {Outcome::kNotEvaluated, {}};
   const std::optional<uint64_t> size = predicted_size(node);
@@ -102,11 +105,13 @@ Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uin
       return {Outcome::kNotEvaluated, {}};
     }
     const int underflow = care == Folder::Care::kOverflowAndUnderflow ? FE_UNDERFLOW : 0;
-    if (checks && std::fetestexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO | underflow) != 0) return {Outcome::kOutOfRange, {}};
+    if (checks && std::fetestexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO | underflow) != 0)
+      return {Outcome::kOutOfRange, {}};
   }
   if (defers) {
     const auto later = [&node, operands] { return evaluate(node, operands)[0].tensor; };
-    return {Outcome::kFolded, {Tensor::deferred(node.result()->type.dtype, *node.result()->type.extents(), later, depth)}};
+    return {Outcome::kFolded,
+            {Tensor::deferred(node.result()->type.dtype, *node.result()->type.extents(), later, depth)}};
   }
   Folder::Result folded{Outcome::kFolded, {}};
   uint64_t total = 0;
@@ -125,7 +130,8 @@ uint64_t size_of_operands(const Node& node, bool only_those_that_go) {
   for (auto same = operands.begin(); same != operands.end();) {
     const Value* operand = *same;
     const auto end = std::upper_bound(same, operands.end(), operand);
-    if (operand != nullptr && (!only_those_that_go || std::ssize(operand->uses()) == end - same)) total += operand->constant.byte_size();
+    if (operand != nullptr && (!only_those_that_go || std::ssize(operand->uses()) == end - same))
+      total += operand->constant.byte_size();
     same = end;
   }
   return total;
@@ -137,7 +143,10 @@ Folder::Folder(uint64_t limit, uint64_t model_size)
     : limit_(std::min(limit, kLargestLimit)), total_limit_(static_cast<int64_t>(limit_ + model_size / 4)) {}
 
 bool Folder::can_grow(uint64_t added, uint64_t freed) const {
-  return added <= freed + kNegligibleSize || growth_ + static_cast<int64_t>(added - freed) <= total_limit_;
+  if (added <= freed + kNegligibleSize) return true;
+  // Weights that were merged as duplicates may part again.
+  const uint64_t step = added - freed;
+  return growth_ + static_cast<int64_t>(step) <= (step <= limit_ ? total_limit_ : 0);
 }
 
 Folder::Result Folder::fold(const Node& node) const {
@@ -149,7 +158,9 @@ Folder::Result Folder::fold(const Node& node) const {
 }
 
 Folder::Result Folder::fold_detached(const Node& node, Care care) const {
-  return compute(node, care, [&](uint64_t size) { return size <= kNegligibleSize || size <= size_of_operands(node, false) + std::max(limit_, kDefaultLimit); });
+  return compute(node, care, [&](uint64_t size) {
+    return size <= kNegligibleSize || size <= size_of_operands(node, false) + std::max(limit_, kDefaultLimit);
+  });
 }
 
 }  // namespace regraft

@@ -18,7 +18,9 @@ using Kind = Pattern::Kind;
 constexpr int kDeepestSearch = 3 * Rule::kUnboundedDepth + 100;
 constexpr int64_t kMostSteps = 2'000'000;
 
-bool is_flexible(const Pattern* pattern) { return pattern->kind == Kind::kOptional || pattern->kind == Kind::kVariadic; }
+bool is_flexible(const Pattern* pattern) {
+  return pattern->kind == Kind::kOptional || pattern->kind == Kind::kVariadic;
+}
 
 /// A quick test that never refuses a match.
 bool may_match(const Pattern& pattern, const Value* subject) {
@@ -31,7 +33,8 @@ bool may_match(const Pattern& pattern, const Value* subject) {
     case Kind::kConstant:
     case Kind::kLiteral: return subject != nullptr && subject->constant;
     case Kind::kOperator:
-      return subject != nullptr && subject->producer() != nullptr && (pattern.op == nullptr || pattern.op == &subject->producer()->op());
+      return subject != nullptr && subject->producer() != nullptr &&
+             (pattern.op == nullptr || pattern.op == &subject->producer()->op());
     default: return true;
   }
 }
@@ -48,14 +51,16 @@ bool same_term(const Term& a, const Term& b) {
   const auto* right = b.get<Term::List>();
   if (left != nullptr && right != nullptr) return std::ranges::equal(*left, *right, same_term);
   if (a.value() == nullptr || b.value() == nullptr) return equal(a, b) == Answer::kYes;
-  return a.value() == b.value() || (a.value()->constant && b.value()->constant && identical(a.value()->constant, b.value()->constant));
+  return a.value() == b.value() ||
+         (a.value()->constant && b.value()->constant && identical(a.value()->constant, b.value()->constant));
 }
 
 std::string describe(Value* value) {
   if (value == nullptr) return "no operand";
   if (value->constant) return "the constant " + to_string(Term(value));
   if (value->producer() == nullptr) return fmt::format("the input '{}'", printable(value->name));
-  return (value->result_index() == 0 ? "" : fmt::format("output {} of ", value->result_index())) + describe(*value->producer());
+  return (value->result_index() == 0 ? "" : fmt::format("output {} of ", value->result_index())) +
+         describe(*value->producer());
 }
 
 }  // namespace
@@ -100,8 +105,9 @@ bool Matcher::conditions(std::span<const Clause> clauses, Next next) {
 void Matcher::count_step() {
   if (++steps_ <= kMostSteps) return;
   const Location& location = match_.rule->location;
-  location.source->fail_at(location.span, fmt::format("matching at {} takes more than {} steps", describe(match_.roots[0]), kMostSteps),
-                           "the pattern can match in too many ways; make its operands more specific");
+  location.source->fail_at(
+      location.span, fmt::format("matching at {} takes more than {} steps", describe(match_.roots[0]), kMostSteps),
+      "the pattern can match in too many ways; make its operands more specific");
 }
 
 bool Matcher::value(const Pattern& pattern, Value* subject, Next next) {
@@ -118,10 +124,13 @@ bool Matcher::dispatch(const Pattern& pattern, Value* subject, Next next) {
   const auto& parts = pattern.children;
   if (pattern.kind == Kind::kAlternatives) {
     const int64_t rank = axis_rank_;
-    return std::ranges::any_of(parts, [&](const Pattern* part) { return axis_rank_ = rank, value(*part, subject, next); });
+    return std::ranges::any_of(parts,
+                               [&](const Pattern* part) { return axis_rank_ = rank, value(*part, subject, next); });
   }
-  if (pattern.kind == Kind::kBind) return bind(pattern.slot, subject, pattern.location) && value(*parts[0], subject, next);
-  if (pattern.kind == Kind::kGuarded) return value(*parts[0], subject, [&] { return conditions(pattern.clauses, next); });
+  if (pattern.kind == Kind::kBind)
+    return bind(pattern.slot, subject, pattern.location) && value(*parts[0], subject, next);
+  if (pattern.kind == Kind::kGuarded)
+    return value(*parts[0], subject, [&] { return conditions(pattern.clauses, next); });
   if ((subject == nullptr) != (pattern.kind == Kind::kAbsent)) return miss(pattern, subject);
   switch (pattern.kind) {
     case Kind::kAbsent: return next();
@@ -131,16 +140,18 @@ bool Matcher::dispatch(const Pattern& pattern, Value* subject, Next next) {
     case Kind::kNear: return literal(pattern, *subject) ? next() : miss(pattern, subject);
     case Kind::kOperator: return enter(pattern, *subject) && next();
     case Kind::kCall: return call(pattern, *subject, next);
-    case Kind::kTyped: return value(*parts[0], subject, [&] {
-      const Checkpoint before = checkpoint();
-      return (typed(pattern, *subject) && next()) || roll_back(before);
-    });
+    case Kind::kTyped:
+      return value(*parts[0], subject, [&] {
+        const Checkpoint before = checkpoint();
+        return (typed(pattern, *subject) && next()) || roll_back(before);
+      });
     case Kind::kDominates: return value(*parts[2], subject, [&] { return dominated(pattern, *subject, next); });
     case Kind::kBindOperator:
       if (subject->producer() == nullptr) return miss(pattern, subject);
       return bind(pattern.slot, &subject->producer()->op(), pattern.location) && value(*parts[0], subject, next);
     case Kind::kResult:
-      if (subject->producer() == nullptr || std::cmp_not_equal(subject->result_index(), pattern.index)) return miss(pattern, subject);
+      if (subject->producer() == nullptr || std::cmp_not_equal(subject->result_index(), pattern.index))
+        return miss(pattern, subject);
       return value(*parts[0], subject->producer()->result(), next);
     default: return miss(pattern, subject);
   }
@@ -150,8 +161,10 @@ bool Matcher::bind(Slot slot, const Term& term, const Location& location) {
   if (slot == kNoSlot) return true;
   Term& bound = match_.frame[static_cast<size_t>(slot)];
   if (is_bound_[static_cast<size_t>(slot)]) {
-    return same_term(bound, term) ||
-           miss([&] { return fmt::format("'{}' stands for {} already, and not for {}", location.text(), to_string(bound), to_string(term)); });
+    return same_term(bound, term) || miss([&] {
+             return fmt::format("'{}' stands for {} already, and not for {}", location.text(), to_string(bound),
+                                to_string(term));
+           });
   }
   bound = term;
   is_bound_[static_cast<size_t>(slot)] = true;
@@ -210,14 +223,17 @@ bool Matcher::call(const Pattern& pattern, Value& subject, Next next) {
   };
   return value(*pattern.children[0], &subject, [&] {
     const bool permutes = !match_.rule->has(Rule::kOrdered) && can_permute(node, patterns);
-    return permutes ? permuted(node, patterns, 0, nullptr, then_attributes) : operands(node, patterns, 0, then_attributes);
+    return permutes ? permuted(node, patterns, 0, nullptr, then_attributes)
+                    : operands(node, patterns, 0, then_attributes);
   });
 }
 
 bool Matcher::operands(const Node& node, std::span<const Pattern* const> patterns, size_t position, Next next) {
   if (patterns.empty()) {
     if (position >= node.operand_count()) return next();
-    return miss([&] { return fmt::format("{} has {} operands, and the pattern {}", describe(node), node.operand_count(), position); });
+    return miss([&] {
+      return fmt::format("{} has {} operands, and the pattern {}", describe(node), node.operand_count(), position);
+    });
   }
   const Pattern& pattern = *patterns[0];
   if (pattern.kind == Kind::kVariadic) return variadic(node, patterns, position, next);
@@ -226,7 +242,8 @@ bool Matcher::operands(const Node& node, std::span<const Pattern* const> pattern
   axis_rank_ = std::cmp_equal(position, node.op().axes_operand) ? axis_rank(node) : 0;
   if (pattern.kind != Kind::kOptional) return value(pattern, operand, rest);
   const Checkpoint before = checkpoint();
-  return (bind(pattern.slot, operand, pattern.location) && (operand == nullptr ? rest() : value(*pattern.children[0], operand, rest))) ||
+  return (bind(pattern.slot, operand, pattern.location) &&
+          (operand == nullptr ? rest() : value(*pattern.children[0], operand, rest))) ||
          roll_back(before);
 }
 
@@ -236,14 +253,17 @@ bool Matcher::variadic(const Node& node, std::span<const Pattern* const> pattern
   const bool takes_the_rest = std::ranges::none_of(after, is_flexible) && available.size() >= after.size();
   for (size_t count = takes_the_rest ? available.size() - after.size() : 0; count <= available.size(); ++count) {
     if (miss_ == nullptr && !after.empty() && !may_match(*after[0], node.operand(position + count))) continue;
-    if (each(*patterns[0], available.first(count), [&] { return operands(node, after, position + count, next); })) return true;
+    if (each(*patterns[0], available.first(count), [&] { return operands(node, after, position + count, next); }))
+      return true;
   }
   return false;
 }
 
-bool Matcher::permuted(const Node& node, std::span<const Pattern* const> patterns, uint64_t taken, const Pattern* rest, Next next) {
+bool Matcher::permuted(const Node& node, std::span<const Pattern* const> patterns, uint64_t taken, const Pattern* rest,
+                       Next next) {
   const auto is_free = [taken](size_t i) { return ((taken >> i) & 1U) == 0; };
-  if (!patterns.empty() && is_flexible(patterns[0])) return permuted(node, patterns.subspan(1), taken, patterns[0], next);
+  if (!patterns.empty() && is_flexible(patterns[0]))
+    return permuted(node, patterns.subspan(1), taken, patterns[0], next);
   if (patterns.empty() && rest != nullptr) {
     std::vector<Value*> others;
     for (size_t i = 0; i < node.operand_count(); ++i) {
@@ -255,7 +275,9 @@ bool Matcher::permuted(const Node& node, std::span<const Pattern* const> pattern
   if (patterns.empty() || count == node.operand_count()) return operands(node, patterns, count, next);
   for (size_t i = 0; i < node.operand_count(); ++i) {
     axis_rank_ = 0;
-    if (is_free(i) && value(*patterns[0], node.operand(i), [&] { return permuted(node, patterns.subspan(1), taken | (uint64_t{1} << i), rest, next); })) {
+    if (is_free(i) && value(*patterns[0], node.operand(i), [&] {
+          return permuted(node, patterns.subspan(1), taken | (uint64_t{1} << i), rest, next);
+        })) {
       return true;
     }
   }
@@ -264,7 +286,8 @@ bool Matcher::permuted(const Node& node, std::span<const Pattern* const> pattern
 
 bool Matcher::each(const Pattern& repeated, std::span<Value* const> subjects, Next next) {
   const Checkpoint before = checkpoint();
-  if (repeated.slot != kNoSlot && !bind(repeated.slot, Term::List(subjects.begin(), subjects.end()), repeated.location)) return false;
+  if (repeated.slot != kNoSlot && !bind(repeated.slot, Term::List(subjects.begin(), subjects.end()), repeated.location))
+    return false;
   return all(*repeated.children[0], subjects, next) || roll_back(before);
 }
 
@@ -276,9 +299,12 @@ bool Matcher::all(const Pattern& pattern, std::span<Value* const> subjects, Next
   }
   // Without parts there is one way to match, so a long list needs no deep stack.
   if (pattern.children.empty()) {
-    return std::ranges::all_of(subjects, [&](Value* subject) { return value(pattern, subject, [] { return true; }); }) && next();
+    return std::ranges::all_of(subjects,
+                               [&](Value* subject) { return value(pattern, subject, [] { return true; }); }) &&
+           next();
   }
-  return subjects.empty() ? next() : value(pattern, subjects[0], [&] { return all(pattern, subjects.subspan(1), next); });
+  return subjects.empty() ? next()
+                          : value(pattern, subjects[0], [&] { return all(pattern, subjects.subspan(1), next); });
 }
 
 bool Matcher::attributes(const Pattern& pattern, const Node& node) {
@@ -289,7 +315,8 @@ bool Matcher::attributes(const Pattern& pattern, const Node& node) {
   if (pattern.slot == kNoSlot) return true;
   Term::Attributes others;
   for (const Attribute& attribute : node.attributes) {
-    if (std::ranges::count(pattern.attributes, attribute.name, &Pattern::AttributePattern::name) == 0) others.push_back(attribute);
+    if (std::ranges::count(pattern.attributes, attribute.name, &Pattern::AttributePattern::name) == 0)
+      others.push_back(attribute);
   }
   return bind(pattern.slot, std::move(others), pattern.location);
 }
@@ -297,18 +324,24 @@ bool Matcher::attributes(const Pattern& pattern, const Node& node) {
 bool Matcher::term(const TermPattern& pattern, const Term& subject, std::string_view what) {
   const bool fits = (pattern.equal_to.empty() && pattern.near.empty()) ||
                     std::ranges::any_of(pattern.near, [&](double number) { return approximately(subject, number); }) ||
-                    std::ranges::any_of(pattern.equal_to, [&](const Expression& wanted) { return evaluator_.equals(subject, wanted, match_.frame); });
+                    std::ranges::any_of(pattern.equal_to, [&](const Expression& wanted) {
+                      return evaluator_.equals(subject, wanted, match_.frame);
+                    });
   if (fits) return bind(pattern.slot, subject, pattern.location);
-  return miss([&] { return fmt::format("wanted {} = {}, saw {}", printable(what), pattern.location.text(), to_string(subject)); });
+  return miss([&] {
+    return fmt::format("wanted {} = {}, saw {}", printable(what), pattern.location.text(), to_string(subject));
+  });
 }
 
 bool Matcher::typed(const Pattern& pattern, Value& subject) {
   const Type& type = subject.type;
   const size_t variadics = std::ranges::any_of(pattern.dims, &TermPattern::variadic) ? 1 : 0;
   const size_t fixed = pattern.dims.size() - variadics;
-  const bool rank_fits = !pattern.has_dims || (type.shape && (variadics > 0 ? type.shape->size() >= fixed : type.shape->size() == fixed));
+  const bool rank_fits =
+      !pattern.has_dims || (type.shape && (variadics > 0 ? type.shape->size() >= fixed : type.shape->size() == fixed));
   if (!type.is_tensor() || !rank_fits || (pattern.dtype != DType::kUnknown && pattern.dtype != type.dtype)) {
-    return miss([&] { return fmt::format("wanted {}, saw the type {}", pattern.location.text(), printable(to_string(type))); });
+    return miss(
+        [&] { return fmt::format("wanted {}, saw the type {}", pattern.location.text(), printable(to_string(type))); });
   }
   size_t axis = 0;
   for (const TermPattern& dim : pattern.dims) {

@@ -68,7 +68,8 @@ class Matcher {
   bool call(const Pattern& pattern, Value& subject, Next next);
   bool operands(const Node& node, std::span<const Pattern* const> patterns, size_t position, Next next);
   bool variadic(const Node& node, std::span<const Pattern* const> patterns, size_t position, Next next);
-  bool permuted(const Node& node, std::span<const Pattern* const> patterns, uint64_t taken, const Pattern* rest, Next next);
+  bool permuted(const Node& node, std::span<const Pattern* const> patterns, uint64_t taken, const Pattern* rest,
+                Next next);
   bool each(const Pattern& repeated, std::span<Value* const> subjects, Next next);
   bool all(const Pattern& pattern, std::span<Value* const> subjects, Next next);
   bool attributes(const Pattern& pattern, const Node& node);

@@ -22,7 +22,8 @@ std::vector<Value*> downstream_of(Value& start, const Graph& graph, int depth) {
       }
     }
   }
-  std::erase_if(found, [&graph](const Value* value) { return value->producer() == nullptr || &value->graph() != &graph; });
+  std::erase_if(found,
+                [&graph](const Value* value) { return value->producer() == nullptr || &value->graph() != &graph; });
   std::ranges::stable_sort(found, [](const Value* a, const Value* b) {
     return a->producer() != b->producer() && a->producer()->precedes(*b->producer());
   });
@@ -34,7 +35,8 @@ bool flows(const Value* value) { return value != nullptr && value->producer() !=
 
 /// The nodes between `parent` and `child`, if all flow into `child` comes from `parent` through
 /// `passable` values and none leaves on the way.
-std::optional<std::vector<Node*>> region_between(const Value& parent, Node& child, const std::set<const Value*>& passable) {
+std::optional<std::vector<Node*>> region_between(const Value& parent, Node& child,
+                                                 const std::set<const Value*>& passable) {
   std::vector<Node*> nodes{&child};
   std::set<const Node*> inside{&child};
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -47,10 +49,12 @@ std::optional<std::vector<Node*>> region_between(const Value& parent, Node& chil
     }
   }
   const auto stays_inside = [&inside](const Value* value) {
-    return value == nullptr || std::ranges::all_of(value->uses(), [&inside](Use use) { return inside.contains(use.node); });
+    return value == nullptr ||
+           std::ranges::all_of(value->uses(), [&inside](Use use) { return inside.contains(use.node); });
   };
   nodes.erase(nodes.begin());
-  const bool closed = std::ranges::all_of(nodes, [&](const Node* node) { return std::ranges::all_of(node->results(), stays_inside); });
+  const bool closed =
+      std::ranges::all_of(nodes, [&](const Node* node) { return std::ranges::all_of(node->results(), stays_inside); });
   return closed && stays_inside(&parent) ? std::optional(nodes) : std::nullopt;
 }
 
@@ -102,7 +106,8 @@ bool Matcher::dominated(const Pattern& pattern, Value& child, Next next) {
     roll_back(before);
   }
   return miss([&] {
-    return fmt::format("no {} sends all of its flow, and nothing else, through {}", parent.location.text(), pattern.children[1]->location.text());
+    return fmt::format("no {} sends all of its flow, and nothing else, through {}", parent.location.text(),
+                       pattern.children[1]->location.text());
   });
 }
 

@@ -95,7 +95,8 @@ class Rewriter {
 
   void merge_constant(Value& constant) {
     if (constant.is_erased() || constant.is_output() || constant.is_protected) return;
-    if (Value* twin = duplicates_.twin_constant(constant); twin != nullptr && !twin->is_output()) replace(constant, *twin);
+    if (Value* twin = duplicates_.twin_constant(constant); twin != nullptr && !twin->is_output())
+      replace(constant, *twin);
   }
 
   void replace(Value& old, Value& with) {
@@ -196,7 +197,8 @@ class Rewriter {
       if (replacement.old == nullptr || replacement.old->uses().empty()) continue;
       // An identity to keep an output's name would be a twin again.
       const bool is_identity = replacement.old->producer()->op().has(Op::kReshapes);
-      if (replacement.old->is_protected || (is_identity && Editor::needs_identity(*replacement.old, *replacement.with))) return false;
+      if (replacement.old->is_protected || (is_identity && Editor::needs_identity(*replacement.old, *replacement.with)))
+        return false;
       replacements_.push_back(replacement);
     }
     if (replacements_.empty()) return false;
@@ -209,9 +211,12 @@ class Rewriter {
     tree_->find(node, candidates_);
     for (const uint32_t index : candidates_) {
       const Rule& rule = *stage_->rules[index];
-      if ((options_.once || rule.has(Rule::kOnce)) && (node.id() >= original_nodes_ || applied_once_.contains(once_key(rule, node)))) continue;
+      if ((options_.once || rule.has(Rule::kOnce)) &&
+          (node.id() >= original_nodes_ || applied_once_.contains(once_key(rule, node))))
+        continue;
       for (Value* result : node.results()) {
-        if (result != nullptr && !result->uses().empty() && matcher_.match(rule, *result, [this](Match& match) { return apply(match); })) {
+        if (result != nullptr && !result->uses().empty() &&
+            matcher_.match(rule, *result, [this](Match& match) { return apply(match); })) {
           return true;
         }
       }
@@ -219,7 +224,9 @@ class Rewriter {
     return false;
   }
 
-  std::pair<const Rule*, uint32_t> once_key(const Rule& rule, const Node& node) const { return {options_.once ? nullptr : &rule, node.id()}; }
+  std::pair<const Rule*, uint32_t> once_key(const Rule& rule, const Node& node) const {
+    return {options_.once ? nullptr : &rule, node.id()};
+  }
 
   bool apply(Match& match) {
     const Rule& rule = *match.rule;
@@ -249,13 +256,15 @@ class Rewriter {
     }
     std::set<std::string> rules;
     for (const JournalEntry& entry : std::span(report_.journal).last(std::min(kCycleWindow, report_.journal.size()))) {
-      if (entry.rule != nullptr) rules.insert(fmt::format("\n  {} ({})", printable(entry.name), entry.rule->location.file_and_line()));
+      if (entry.rule != nullptr)
+        rules.insert(fmt::format("\n  {} ({})", printable(entry.name), entry.rule->location.file_and_line()));
     }
     std::string list;
     for (const std::string& rule : rules) list += rule;
-    fail("rewriting does not end; after {} rewrites, these rules still feed each other:{}\n"
-         "help: add a condition that the result does not meet, tag a rule [once], or leave one out with --skip",
-         report_.journal.size(), list);
+    fail(
+        "rewriting does not end; after {} rewrites, these rules still feed each other:{}\n"
+        "help: add a condition that the result does not meet, tag a rule [once], or leave one out with --skip",
+        report_.journal.size(), list);
   }
 
   void record(std::string_view name, Node& node) { report_.journal.push_back({name, nullptr, &node, {}, {}}); }

@@ -15,7 +15,9 @@ namespace {
 
 bool holds_values(const Term& term) {
   const auto* list = term.get<Term::List>();
-  return list != nullptr && std::ranges::any_of(*list, [](const Term& item) { return item.value() != nullptr && !item.value()->constant; });
+  return list != nullptr && std::ranges::any_of(*list, [](const Term& item) {
+           return item.value() != nullptr && !item.value()->constant;
+         });
 }
 
 void import_opset(Graph& graph, const Op& op) {
@@ -32,7 +34,8 @@ bool has_value(const Node& node, std::string_view name, const AttributeValue& va
 }
 
 bool is_default(const Node& node, const Attribute& attribute) {
-  const auto fallback = node.op().dialect != nullptr ? node.op().dialect->default_attribute(node, attribute.name) : std::nullopt;
+  const auto fallback =
+      node.op().dialect != nullptr ? node.op().dialect->default_attribute(node, attribute.name) : std::nullopt;
   return fallback && identical(*fallback, attribute.value);
 }
 
@@ -45,7 +48,9 @@ Transaction::Transaction(const Match& match, std::span<const Term> results, Buil
   collect_new_nodes();
   if ((refusal_ = check_change())) return;
   if (!match.rule->has(Rule::kAbstract)) {
-    if ((refusal_ = check_outside_uses()) || (refusal_ = check_attributes()) || (refusal_ = check_types()) || (refusal_ = check_growth())) return;
+    if ((refusal_ = check_outside_uses()) || (refusal_ = check_attributes()) || (refusal_ = check_types()) ||
+        (refusal_ = check_growth()))
+      return;
   }
   refusal_ = find_position();
 }
@@ -57,7 +62,8 @@ Transaction::Check Transaction::pair_results(std::span<const Term> results) {
     olds = olds[0]->producer()->results();
     if (results.size() == 1) results = *results[0].get<Term::List>();
   }
-  if (olds.size() != results.size()) return Refusal{fmt::format("the node has {} outputs, and the replacement {}", olds.size(), results.size())};
+  if (olds.size() != results.size())
+    return Refusal{fmt::format("the node has {} outputs, and the replacement {}", olds.size(), results.size())};
   for (size_t i = 0; i < olds.size(); ++i) {
     if (olds[i] == nullptr) continue;
     Value* with = nullptr;
@@ -66,7 +72,9 @@ Transaction::Check Transaction::pair_results(std::span<const Term> results) {
     } catch (const Error& error) {
       location.source->fail_at(location.span, error.what());
     }
-    if (with == nullptr) return Refusal{builder_.failure().empty() ? fmt::format("'{}' is not known", location.text()) : builder_.failure()};
+    if (with == nullptr)
+      return Refusal{builder_.failure().empty() ? fmt::format("'{}' is not known", location.text())
+                                                : builder_.failure()};
     replacements_.push_back({olds[i], with});
   }
   return std::nullopt;
@@ -102,7 +110,8 @@ void Transaction::collect_new_nodes() {
 bool Transaction::goes(const Node* node) const { return std::ranges::binary_search(going_, node); }
 
 bool Transaction::is_replaced(const Value* value) const {
-  return std::ranges::any_of(replacements_, [value](Editor::Replacement each) { return each.old == value && each.with != value; });
+  return std::ranges::any_of(replacements_,
+                             [value](Editor::Replacement each) { return each.old == value && each.with != value; });
 }
 
 Transaction::Check Transaction::check_change() const {
@@ -128,22 +137,28 @@ Transaction::Check Transaction::check_types() {
     const Node* maker = is_detached(*with) ? with->producer() : nullptr;
     const bool is_custom = maker != nullptr && maker->op().dialect == nullptr;
     const Answer same = equal(old->type, with->type);
-    if (same == Answer::kYes || (same == Answer::kUnknown && (is_custom || match_.rule->has(Rule::kKeepsType)))) continue;
+    if (same == Answer::kYes || (same == Answer::kUnknown && (is_custom || match_.rule->has(Rule::kKeepsType))))
+      continue;
     const std::string types = printable(fmt::format("{} for {}", to_string(with->type), to_string(old->type)));
     if (same == Answer::kNo) return Refusal{"the replacement would put " + types};
-    return Refusal{fmt::format("the types are not known to be equal ({}); if they always are, tag the rule [keeps_type]", types)};
+    return Refusal{
+        fmt::format("the types are not known to be equal ({}); if they always are, tag the rule [keeps_type]", types)};
   }
   return std::nullopt;
 }
 
 Transaction::Check Transaction::check_outside_uses() const {
   for (const Node* node : old_nodes_) {
-    if (!goes(node) || new_nodes_.empty() || (match_.rule->has(Rule::kRecomputes) && node->op().effect == Effect::kPure)) continue;
+    if (!goes(node) || new_nodes_.empty() ||
+        (match_.rule->has(Rule::kRecomputes) && node->op().effect == Effect::kPure))
+      continue;
     for (const Value* result : node->results()) {
       if (result == nullptr || is_replaced(result)) continue;
-      if (!result->is_protected && std::ranges::all_of(result->uses(), [this](Use use) { return goes(use.node); })) continue;
+      if (!result->is_protected && std::ranges::all_of(result->uses(), [this](Use use) { return goes(use.node); }))
+        continue;
       builder_.watch_uses(*result);
-      return Refusal{fmt::format("'{}' is used outside the match; to compute it twice, tag the rule [recomputes]", printable(result->name))};
+      return Refusal{fmt::format("'{}' is used outside the match; to compute it twice, tag the rule [recomputes]",
+                                 printable(result->name))};
     }
   }
   return std::nullopt;
@@ -153,13 +168,16 @@ Transaction::Check Transaction::check_attributes() const {
   for (const auto [old, call] : match_.nodes) {
     if (!goes(old) || (call != nullptr && call->has_rest)) continue;
     for (const Attribute& attribute : old->attributes) {
-      if (call != nullptr && std::ranges::count(call->attributes, attribute.name, &Pattern::AttributePattern::name) > 0) continue;
+      if (call != nullptr && std::ranges::count(call->attributes, attribute.name, &Pattern::AttributePattern::name) > 0)
+        continue;
       for (const Node* rebuilt : new_nodes_) {
-        if (&rebuilt->op() != &old->op() || builder_.is_copy(*rebuilt) || rebuilt->find_attribute(attribute.name) != nullptr ||
+        if (&rebuilt->op() != &old->op() || builder_.is_copy(*rebuilt) ||
+            rebuilt->find_attribute(attribute.name) != nullptr ||
             has_value(*rebuilt, attribute.name, attribute.value) || is_default(*old, attribute)) {
           continue;
         }
-        return Refusal{fmt::format("the replacement would lose the attribute '{0}' of {1}; pass it on with **attrs, or drop it with {0} = _",
+        return Refusal{fmt::format("the replacement would lose the attribute '{0}' of {1}; pass it on with **attrs, or "
+                                   "drop it with {0} = _",
                                    printable(attribute.name), describe(*old)),
                        true};
       }
@@ -187,13 +205,15 @@ Transaction::Check Transaction::check_growth() const {
     }
   }
   if (folder_.can_grow(added, freed)) return std::nullopt;
-  return Refusal{fmt::format("its constants would add {} to the model, which is past the limit", readable_size(added - freed))};
+  return Refusal{
+      fmt::format("its constants would add {} to the model, which is past the limit", readable_size(added - freed))};
 }
 
 Transaction::Check Transaction::find_position() {
   Node* first = replacements_[0].old->producer();
   for (const Editor::Replacement& replacement : replacements_) {
-    if (replacement.old->producer() != first && replacement.old->producer()->precedes(*first)) first = replacement.old->producer();
+    if (replacement.old->producer() != first && replacement.old->producer()->precedes(*first))
+      first = replacement.old->producer();
   }
   position_ = first->next();
   if (match_.roots.size() == 1) return std::nullopt;
@@ -212,8 +232,11 @@ Transaction::Check Transaction::find_position() {
     if (node == first || !first->precedes(*node) || !seen.insert(node).second) continue;
     const auto known = static_cast<ptrdiff_t>(pending.size());
     node->add_dependencies(pending);
-    const auto is_root = [this](const Node* other) { return std::ranges::any_of(other->results(), [this](const Value* result) { return is_replaced(result); }); };
-    if (std::any_of(pending.begin() + known, pending.end(), is_root)) return Refusal{"the replacement would make a cycle through " + describe(*node)};
+    const auto is_root = [this](const Node* other) {
+      return std::ranges::any_of(other->results(), [this](const Value* result) { return is_replaced(result); });
+    };
+    if (std::any_of(pending.begin() + known, pending.end(), is_root))
+      return Refusal{"the replacement would make a cycle through " + describe(*node)};
     hoisted_.push_back(node);
   }
   std::ranges::sort(hoisted_, [](const Node* a, const Node* b) { return a != b && a->precedes(*b); });

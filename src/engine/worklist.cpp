@@ -50,7 +50,8 @@ bool Worklist::sweep(const Graph& graph, FunctionRef<void(Node&)> visit) {
       visited = true;
       for (const Value* result : node->results()) {
         if (result == nullptr || reach == 1) continue;
-        for (const Use use : result->uses()) (*this)[*use.node].reach = std::max<uint16_t>((*this)[*use.node].reach, reach - 1);
+        for (const Use use : result->uses())
+          (*this)[*use.node].reach = std::max<uint16_t>((*this)[*use.node].reach, reach - 1);
       }
       visit(*node);
     }

@@ -48,7 +48,9 @@ Answer equal_numbers(const Term& a, const Term& b) {
     const auto reals = as_reals(a, b);
     return reals ? answer(reals->first == reals->second) : Answer::kUnknown;
   }
-  const auto rank_of = [](const Term& term) { return term.get<Term::Integer>() != nullptr ? term.get<Term::Integer>()->rank : 0; };
+  const auto rank_of = [](const Term& term) {
+    return term.get<Term::Integer>() != nullptr ? term.get<Term::Integer>()->rank : 0;
+  };
   const int64_t rank = std::max(rank_of(a), rank_of(b));
   return rank == 0 ? equal(a.to_dim(), b.to_dim()) : equal(as_axes(a, rank).to_dim(), as_axes(b, rank).to_dim());
 }
@@ -93,8 +95,10 @@ Answer equal(const Term& a, const Term& b) {
   if (a.value() != nullptr && b.get<DType>() == nullptr) {
     return every_element(*a.value(), [&b](const Term& element) { return equal(element, b); });
   }
-  if (a.get<std::string>() != nullptr && b.get<std::string>() != nullptr) return answer(a.require_string() == b.require_string());
-  if (a.get<const Op*>() != nullptr && b.get<const Op*>() != nullptr) return answer(*a.get<const Op*>() == *b.get<const Op*>());
+  if (a.get<std::string>() != nullptr && b.get<std::string>() != nullptr)
+    return answer(a.require_string() == b.require_string());
+  if (a.get<const Op*>() != nullptr && b.get<const Op*>() != nullptr)
+    return answer(*a.get<const Op*>() == *b.get<const Op*>());
   if (a.get<Term::Attributes>() != nullptr && b.get<Term::Attributes>() != nullptr) {
     return equal_attributes(*a.get<Term::Attributes>(), *b.get<Term::Attributes>());
   }
@@ -105,8 +109,10 @@ Answer equal(const Term& a, const Term& b) {
 }
 
 Answer less(const Term& a, const Term& b, bool or_equal) {
-  if (a.value() != nullptr) return every_element(*a.value(), [&](const Term& element) { return less(element, b, or_equal); });
-  if (b.value() != nullptr) return every_element(*b.value(), [&](const Term& element) { return less(a, element, or_equal); });
+  if (a.value() != nullptr)
+    return every_element(*a.value(), [&](const Term& element) { return less(element, b, or_equal); });
+  if (b.value() != nullptr)
+    return every_element(*b.value(), [&](const Term& element) { return less(a, element, or_equal); });
   if (a.get<Real>() == nullptr && b.get<Real>() == nullptr) {
     return or_equal ? less_equal(a.to_dim(), b.to_dim()) : less(a.to_dim(), b.to_dim());
   }
@@ -117,11 +123,13 @@ Answer less(const Term& a, const Term& b, bool or_equal) {
 
 bool approximately(const Term& term, double number) {
   if (term.value() != nullptr) {
-    return every_element(*term.value(), [number](const Term& element) { return answer(approximately(element, number)); }) ==
-           Answer::kYes;
+    return every_element(*term.value(), [number](const Term& element) {
+             return answer(approximately(element, number));
+           }) == Answer::kYes;
   }
   const auto reals = is_number(term) ? as_reals(term, Real{number}) : std::nullopt;
-  return reals && (reals->first == reals->second || std::fabs(reals->first - number) <= kRelativeTolerance * std::fabs(number));
+  return reals &&
+         (reals->first == reals->second || std::fabs(reals->first - number) <= kRelativeTolerance * std::fabs(number));
 }
 
 }  // namespace regraft

@@ -42,7 +42,8 @@ Expression applied(std::string_view function, const Syntax& syntax, Scope& scope
 
 /// An operand or an item, which may be a list to spread.
 Expression element(const Syntax& syntax, Scope& scope) {
-  return syntax.kind == Syntax::Kind::kSpread ? with_children(Kind::kSpread, syntax, scope) : compile_expression(syntax, scope);
+  return syntax.kind == Syntax::Kind::kSpread ? with_children(Kind::kSpread, syntax, scope)
+                                              : compile_expression(syntax, scope);
 }
 
 Term number(const Syntax& syntax, const Scope& scope) {
@@ -60,7 +61,8 @@ Term number(const Syntax& syntax, const Scope& scope) {
 [[noreturn]] void fail_unbound(const Syntax& name, const Scope& scope) {
   const std::vector<std::string_view> bound = scope.bound_names();
   std::string help;
-  for (const std::string_view each : bound) help += fmt::format("{}'{}'", help.empty() ? "the names here are " : ", ", printable(each));
+  for (const std::string_view each : bound)
+    help += fmt::format("{}'{}'", help.empty() ? "the names here are " : ", ", printable(each));
   if (closest(name.text, bound)) help += "; " + did_you_mean(name.text, bound);
   if (parse_dtype(name.text)) help = fmt::format("a dtype is quoted here: \"{}\"", name.text);
   if (name.text == "_" || name.text == "const") help = "name the value in the pattern, as in 'c @ const'";
@@ -73,7 +75,8 @@ Expression name(const Syntax& syntax, Scope& scope) {
     variable.slot = slot;
     return variable;
   }
-  if (const Scope::Argument* argument = scope.find_argument(syntax.text)) return compile_expression(*argument->syntax, *argument->scope);
+  if (const Scope::Argument* argument = scope.find_argument(syntax.text))
+    return compile_expression(*argument->syntax, *argument->scope);
   if (syntax.text == "none") return literal({}, syntax, scope);
   if (syntax.text == "true" || syntax.text == "false") return literal(syntax.text == "true", syntax, scope);
   if (syntax.text == "inf") return literal(Term::Real{std::numeric_limits<double>::infinity()}, syntax, scope);
@@ -105,7 +108,8 @@ Expression build(const Syntax& call, Scope& scope) {
       operands += argument.kind == Syntax::Kind::kSpread ? 0 : 1;
     }
   }
-  if (op != nullptr) scope.check_operand_count(*op, call, operands, spreads ? std::numeric_limits<size_t>::max() : operands);
+  if (op != nullptr)
+    scope.check_operand_count(*op, call, operands, spreads ? std::numeric_limits<size_t>::max() : operands);
   return result;
 }
 
@@ -119,7 +123,8 @@ void check_argument_count(const Syntax& call, const Scope& scope, size_t least, 
   const size_t given = call.children.size() - 1;
   if (given >= least && given <= most) return;
   const size_t wanted = given < least ? least : most;
-  scope.fail_at(call, fmt::format("'{}' takes {} argument{}, not {}", printable(call.children[0].text), wanted, wanted == 1 ? "" : "s", given));
+  scope.fail_at(call, fmt::format("'{}' takes {} argument{}, not {}", printable(call.children[0].text), wanted,
+                                  wanted == 1 ? "" : "s", given));
 }
 
 Expression call(const Syntax& syntax, Scope& scope) {
@@ -148,8 +153,9 @@ Expression call(const Syntax& syntax, Scope& scope) {
     for (const std::string_view op : dialect->op_names()) candidates.push_back(op);
   }
   const bool is_pattern = scope.find_named(callee.text, Declaration::Kind::kPattern) != nullptr;
-  scope.fail_at(callee, fmt::format("there is no function '{}'", printable(callee.text)),
-                is_pattern ? "a pattern only matches; to build nodes, write a 'def'" : did_you_mean(callee.text, candidates));
+  scope.fail_at(
+      callee, fmt::format("there is no function '{}'", printable(callee.text)),
+      is_pattern ? "a pattern only matches; to build nodes, write a 'def'" : did_you_mean(callee.text, candidates));
 }
 
 Expression list(const Syntax& syntax, Scope& scope) {
@@ -178,7 +184,8 @@ Expression operation(const Syntax& syntax, Scope& scope) {
   if (syntax.text == "or") return with_children(Kind::kOr, syntax, scope);
   if (syntax.text == "??") return with_children(Kind::kOrElse, syntax, scope);
   if (syntax.text == "-" && syntax.children.size() == 1 && syntax.children[0].kind == Syntax::Kind::kNumber) {
-    return literal(number({Syntax::Kind::kNumber, syntax.span, "-" + syntax.children[0].text, {}}, scope), syntax, scope);
+    return literal(number({Syntax::Kind::kNumber, syntax.span, "-" + syntax.children[0].text, {}}, scope), syntax,
+                   scope);
   }
   return applied(syntax.text, syntax, scope);
 }
@@ -191,7 +198,8 @@ std::vector<Expression> reason(const Syntax& text, Scope& scope) {
     const size_t close = rest.find('}', open);
     pieces.push_back(literal(std::string(close == std::string_view::npos ? rest : rest.substr(0, open)), text, scope));
     if (close == std::string_view::npos) break;
-    pieces.push_back(name({Syntax::Kind::kName, text.span, std::string(rest.substr(open + 1, close - open - 1)), {}}, scope));
+    pieces.push_back(
+        name({Syntax::Kind::kName, text.span, std::string(rest.substr(open + 1, close - open - 1)), {}}, scope));
     rest.remove_prefix(close + 1);
   }
   return pieces;
@@ -232,7 +240,8 @@ Expression compile_expression(const Syntax& syntax, Scope& scope) {
     case Syntax::Kind::kResult: {
       Expression result = applied(".", syntax, scope);
       if (result.children[0].kind == Kind::kBuild) {
-        scope.fail_at(syntax, "a new node must say how many outputs it has", "write 'let a, b = Split(...)' or 'several(n, Split(...))'");
+        scope.fail_at(syntax, "a new node must say how many outputs it has",
+                      "write 'let a, b = Split(...)' or 'several(n, Split(...))'");
       }
       result.children.push_back(literal(number(syntax, scope), syntax, scope));
       return result;

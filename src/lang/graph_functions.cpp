@@ -49,7 +49,9 @@ Term zero_points(const Value& value) {
 
 Term operator_of(Node& node, Arguments /*rest*/) { return &node.op(); }
 Term attribute(Node& node, Arguments rest) { return Term::attribute_of(node, rest[0].require_string()); }
-Term operands(Node& node, Arguments /*rest*/) { return Term::List(node.operands().begin(), node.operands().begin() + node.operand_count()); }
+Term operands(Node& node, Arguments /*rest*/) {
+  return Term::List(node.operands().begin(), node.operands().begin() + node.operand_count());
+}
 Term results(Node& node, Arguments /*rest*/) { return Term::List(node.results().begin(), node.results().end()); }
 
 Term result_at(Node& node, Arguments rest) {
@@ -129,7 +131,10 @@ constexpr BuiltinFunction kFunctions[] = {
     {"marked", 2, 2, marked},
     {"mark", 2, 2, mark},
     {"constant", 2, 2, constant},
-    {"substitute", 3, 3, [](Arguments a, Context& context) { return context.substitute(a[0].require_value(), a[1].require_value(), a[2]); }},
+    {"substitute", 3, 3,
+     [](Arguments a, Context& context) {
+       return context.substitute(a[0].require_value(), a[1].require_value(), a[2]);
+     }},
     {"opset", 0, 1,
      [](Arguments a, Context& context) -> Term {
        const auto version = context.graph().opset(a.empty() ? context.graph().model().dialect : a[0].require_string());

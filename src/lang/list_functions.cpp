@@ -36,7 +36,9 @@ Term slice(const List& items, Arguments rest) {
   const auto begin = rest[0].is_none() ? 0 : rest[0].to_integer();
   const auto end = rest[1].is_none() ? size : rest[1].to_integer();
   if (!begin || !end) return kUnknown;
-  const auto place = [&](int64_t index) { return items.begin() + std::clamp<int64_t>(index < 0 ? index + size : index, 0, size); };
+  const auto place = [&](int64_t index) {
+    return items.begin() + std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
+  };
   return List(place(*begin), std::max(place(*begin), place(*end)));
 }
 
@@ -118,8 +120,14 @@ Term broadcast_shapes(Arguments arguments, Context& /*context*/) {
 constexpr BuiltinFunction kFunctions[] = {
     {"[]", 2, 2, on_list<item_at>},
     {"[:]", 3, 3, on_list<slice>},
-    {"++", 2, 2, [](Arguments a, Context&) { return joined({a[0], a[1]}, {}); }},
-    {"in", 2, 2, [](Arguments a, Context& context) { return on_list<contains>(List{a[1], a[0]}, context); }},
+    {"++", 2, 2,
+     [](Arguments a, Context&) {
+       return joined({a[0], a[1]}, {});
+     }},
+    {"in", 2, 2,
+     [](Arguments a, Context& context) {
+       return on_list<contains>(List{a[1], a[0]}, context);
+     }},
     {"values", 1, 1, on_list<same_items>},
     {"len", 1, 1, on_list<length>},
     {"gather", 2, 2, on_list<gather>},

@@ -25,13 +25,21 @@ Term arithmetic(const Term& a, const Term& b, Dim (*on_integers)(Dim, Dim), doub
   return left && right ? Term(Real{on_reals(*left, *right)}) : Term(Term::Unknown{});
 }
 
-Term add(const Term& a, const Term& b) { return arithmetic(a, b, operator+, [](double x, double y) { return x + y; }); }
-Term multiply(const Term& a, const Term& b) { return arithmetic(a, b, operator*, [](double x, double y) { return x * y; }); }
+Term add(const Term& a, const Term& b) {
+  return arithmetic(a, b, operator+, [](double x, double y) { return x + y; });
+}
+Term multiply(const Term& a, const Term& b) {
+  return arithmetic(a, b, operator*, [](double x, double y) { return x * y; });
+}
 Term negate(const Term& a) { return multiply(a, Dim(-1)); }
 
 /// A NaN wins, as it does in a graph.
-Term least(const Term& a, const Term& b) { return arithmetic(a, b, min, [](double x, double y) { return x < y || std::isnan(x) ? x : y; }); }
-Term most(const Term& a, const Term& b) { return arithmetic(a, b, max, [](double x, double y) { return x > y || std::isnan(x) ? x : y; }); }
+Term least(const Term& a, const Term& b) {
+  return arithmetic(a, b, min, [](double x, double y) { return x < y || std::isnan(x) ? x : y; });
+}
+Term most(const Term& a, const Term& b) {
+  return arithmetic(a, b, max, [](double x, double y) { return x > y || std::isnan(x) ? x : y; });
+}
 
 /// Over the arguments, or over the items of the only one.
 Term reduce(Arguments arguments, Term (*combine)(const Term&, const Term&), const Term& if_empty) {
@@ -65,12 +73,16 @@ constexpr BuiltinFunction kFunctions[] = {
     {"+", 2, 2, [](Arguments a, Context&) { return add(a[0], a[1]); }},
     {"-", 1, 2,
      [](Arguments a, Context&) {
-       return a.size() == 1 ? negate(a[0]) : arithmetic(a[0], a[1], operator-, [](double x, double y) { return x - y; });
+       return a.size() == 1 ? negate(a[0])
+                            : arithmetic(a[0], a[1], operator-, [](double x, double y) { return x - y; });
      }},
     {"*", 2, 2, [](Arguments a, Context&) { return multiply(a[0], a[1]); }},
-    {"/", 2, 2, [](Arguments a, Context&) { return arithmetic(a[0], a[1], nullptr, [](double x, double y) { return x / y; }); }},
+    {"/", 2, 2,
+     [](Arguments a, Context&) { return arithmetic(a[0], a[1], nullptr, [](double x, double y) { return x / y; }); }},
     {"//", 2, 2,
-     [](Arguments a, Context&) { return arithmetic(a[0], a[1], floor_div, [](double x, double y) { return std::floor(x / y); }); }},
+     [](Arguments a, Context&) {
+       return arithmetic(a[0], a[1], floor_div, [](double x, double y) { return std::floor(x / y); });
+     }},
     {"%", 2, 2,
      [](Arguments a, Context&) {
        return arithmetic(a[0], a[1], floor_mod, [](double x, double y) { return x - y * std::floor(x / y); });

@@ -277,7 +277,9 @@ class Parser {
 
   Syntax subscript(Syntax list) {
     const uint32_t begin = list.span.begin;
-    const auto bound = [this](std::string_view next) { return lexer_.at(next) ? make(Kind::kName, here(), "none") : expression(); };
+    const auto bound = [this](std::string_view next) {
+      return lexer_.at(next) ? make(Kind::kName, here(), "none") : expression();
+    };
     Syntax result = make(Kind::kIndex, begin, "", std::move(list), bound(":"));
     if (lexer_.accept(":")) {
       result.kind = Kind::kSlice;
@@ -351,7 +353,8 @@ class Parser {
   }
 
   Syntax name(std::string_view what) {
-    if (among(lexer_.peek().text, kDeclarationWords) || among(lexer_.peek().text, kClauseWords)) lexer_.fail_expected(what);
+    if (among(lexer_.peek().text, kDeclarationWords) || among(lexer_.peek().text, kClauseWords))
+      lexer_.fail_expected(what);
     const Token token = lexer_.expect(Token::Kind::kName, what);
     return make(Kind::kName, token.span.begin, std::string(token.text));
   }

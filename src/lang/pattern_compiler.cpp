@@ -97,8 +97,9 @@ class PatternCompiler {
     }
     const std::string text = printable(syntax.text);
     scope.fail_at(syntax, fmt::format("there is no operator or pattern '{}'", text),
-                  closest(syntax.text, candidates) ? did_you_mean(syntax.text, candidates)
-                                                   : fmt::format("to match any operator and name it, write ({} @ _)(...)", text));
+                  closest(syntax.text, candidates)
+                      ? did_you_mean(syntax.text, candidates)
+                      : fmt::format("to match any operator and name it, write ({} @ _)(...)", text));
   }
 
   const Pattern& expand(const Module::Named& named, const Syntax& use, std::span<const Syntax> arguments, Scope& scope,
@@ -110,14 +111,16 @@ class PatternCompiler {
     }
     const Expansion expansion(named, scope, use);
     Scope inner(*named.module, scope.frame(), false);
-    for (size_t i = 0; i < arguments.size(); ++i) inner.arguments.push_back({declaration.parameters[i].text, &arguments[i], &scope});
+    for (size_t i = 0; i < arguments.size(); ++i)
+      inner.arguments.push_back({declaration.parameters[i].text, &arguments[i], &scope});
     return either(declaration.patterns[0], inner, is_callee);
   }
 
   const Pattern& call(const Syntax& syntax, Scope& scope) {
     const Syntax& head = syntax.children[0];
     const std::span<const Syntax> arguments = std::span(syntax.children).subspan(1);
-    const Module::Named* named = head.kind == Syntax::Kind::kName ? scope.find_named(head.text, Declaration::Kind::kPattern) : nullptr;
+    const Module::Named* named =
+        head.kind == Syntax::Kind::kName ? scope.find_named(head.text, Declaration::Kind::kPattern) : nullptr;
     if (named != nullptr && !named->declaration->parameters.empty()) {
       if (!syntax.text.empty()) scope.fail_at(syntax, fmt::format("'{}' needs an operator before it", syntax.text));
       return expand(*named, syntax, arguments, scope, false);
@@ -148,7 +151,8 @@ class PatternCompiler {
 
   /// `Op?(P)` is `Op(P) | P`, and `Op+(P)` is `Op(Op+(P) | P)`.
   const Pattern& repeated(Pattern& once, const Syntax& syntax, Scope& scope) {
-    if (once.children.size() < 2 || once.children[1]->kind == Kind::kVariadic || once.children[1]->kind == Kind::kOptional) {
+    if (once.children.size() < 2 || once.children[1]->kind == Kind::kVariadic ||
+        once.children[1]->kind == Kind::kOptional) {
       scope.fail_at(syntax, fmt::format("'{}' needs a first operand to go on with", syntax.text));
     }
     const Pattern& further = make(Kind::kAlternatives, syntax, scope, {&once, once.children[1]});
@@ -181,8 +185,11 @@ class PatternCompiler {
       return most >= static_cast<size_t>(op->min_operands) && least <= static_cast<size_t>(op->max_operands);
     };
     for (const Syntax& argument : syntax.children) {
-      const auto has_it = [&](const Op* op) { return op->dialect == nullptr || op->find_attribute(argument.text) != nullptr; };
-      if (argument.kind == Syntax::Kind::kKeyword && std::ranges::none_of(ops, has_it)) scope.check_attribute(*ops[0], argument);
+      const auto has_it = [&](const Op* op) {
+        return op->dialect == nullptr || op->find_attribute(argument.text) != nullptr;
+      };
+      if (argument.kind == Syntax::Kind::kKeyword && std::ranges::none_of(ops, has_it))
+        scope.check_attribute(*ops[0], argument);
     }
     if (std::ranges::none_of(ops, takes_them)) scope.check_operand_count(*ops[0], syntax, least, most);
   }
@@ -195,7 +202,8 @@ class PatternCompiler {
 
   static TermPattern term(const Syntax& written, Scope& written_in) {
     const auto [syntax, scope] = written_in.resolve(written);
-    if (const Scope::Argument* argument = syntax->kind == Syntax::Kind::kName ? scope->find_argument(syntax->text) : nullptr) {
+    if (const Scope::Argument* argument =
+            syntax->kind == Syntax::Kind::kName ? scope->find_argument(syntax->text) : nullptr) {
       TermPattern passed = term(*argument->syntax, *argument->scope);
       passed.slot = scope->find_or_add(*syntax, syntax->text);
       return passed;
@@ -206,11 +214,13 @@ class PatternCompiler {
       result.slot = scope->find_or_add(*syntax, syntax->text);
       return result;
     }
-    for (const Syntax& choice : syntax->kind == Syntax::Kind::kAlternatives ? std::span(syntax->children) : std::span(syntax, 1)) {
+    for (const Syntax& choice :
+         syntax->kind == Syntax::Kind::kAlternatives ? std::span(syntax->children) : std::span(syntax, 1)) {
       if (choice.kind == Syntax::Kind::kApproximately) {
         result.near.push_back(real(compile_expression(choice.children[0], *scope).literal));
       } else if (choice.kind == Syntax::Kind::kName && Scope::names_operator(choice)) {
-        scope->fail_at(choice, "an attribute cannot be an operator", fmt::format("quote it: \"{}\"", printable(choice.text)));
+        scope->fail_at(choice, "an attribute cannot be an operator",
+                       fmt::format("quote it: \"{}\"", printable(choice.text)));
       } else {
         result.equal_to.push_back(compile_expression(choice, *scope));
       }
@@ -220,7 +230,8 @@ class PatternCompiler {
 
   static bool is_variable(const Syntax& syntax, const Scope& scope) {
     static constexpr std::string_view kLiterals[] = {"none", "true", "false", "inf", "nan"};
-    return syntax.kind == Syntax::Kind::kName && !Scope::names_operator(syntax) && std::ranges::count(kLiterals, syntax.text) == 0 &&
+    return syntax.kind == Syntax::Kind::kName && !Scope::names_operator(syntax) &&
+           std::ranges::count(kLiterals, syntax.text) == 0 &&
            scope.find_named(syntax.text, Declaration::Kind::kDef) == nullptr;
   }
 
@@ -228,7 +239,9 @@ class PatternCompiler {
     Pattern& result = make(Kind::kTyped, syntax, scope, {&value(syntax.children[0], scope)});
     if (syntax.text != "_") {
       const auto dtype = parse_dtype(syntax.text);
-      if (!dtype) scope.fail_at(syntax, fmt::format("there is no dtype '{}'", printable(syntax.text)), "write f32, f16, i64, i8, u8, bool and so on");
+      if (!dtype)
+        scope.fail_at(syntax, fmt::format("there is no dtype '{}'", printable(syntax.text)),
+                      "write f32, f16, i64, i8, u8, bool and so on");
       result.dtype = *dtype;
     }
     result.has_dims = syntax.children.size() > 1;
@@ -236,7 +249,8 @@ class PatternCompiler {
     if (syntax.children[1].kind != Syntax::Kind::kList) scope.fail_at(syntax.children[1], "expected a list of sizes");
     for (const Syntax& dim : syntax.children[1].children) {
       const bool variadic = dim.kind == Syntax::Kind::kSpread;
-      if (variadic && std::ranges::any_of(result.dims, &TermPattern::variadic)) scope.fail_at(dim, "a shape can have one '...' at most");
+      if (variadic && std::ranges::any_of(result.dims, &TermPattern::variadic))
+        scope.fail_at(dim, "a shape can have one '...' at most");
       result.dims.emplace_back(term(variadic ? dim.children[0] : dim, scope)).variadic = variadic;
     }
     return result;
@@ -252,7 +266,8 @@ class PatternCompiler {
   const Pattern& literal(Kind kind, const Syntax& syntax, const Syntax& number, Scope& scope) {
     Expression expression = compile_expression(number, scope);
     if (expression.kind != Expression::Kind::kLiteral) {
-      scope.fail_at(number, "a list in a pattern holds numbers alone", "name the constant, and compare it after 'where'");
+      scope.fail_at(number, "a list in a pattern holds numbers alone",
+                    "name the constant, and compare it after 'where'");
     }
     Pattern& result = make(kind, syntax, scope);
     result.literal = kind == Kind::kNear ? Term(Term::Real{real(expression.literal)}) : std::move(expression.literal);
@@ -285,7 +300,8 @@ class PatternCompiler {
   }
 
   Pattern& make(Kind kind, const Syntax& syntax, const Scope& scope, std::vector<const Pattern*> children = {}) {
-    if (++parts_ > kMostParts) scope.fail_at(syntax, fmt::format("a pattern may expand to {} parts at most", kMostParts));
+    if (++parts_ > kMostParts)
+      scope.fail_at(syntax, fmt::format("a pattern may expand to {} parts at most", kMostParts));
     Pattern& pattern = storage_.patterns.emplace_back();
     pattern.kind = kind;
     pattern.location = scope.location(syntax);

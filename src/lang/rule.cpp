@@ -17,7 +17,9 @@ std::string Location::text() const {
   return printable(line);
 }
 
-std::string Location::file_and_line() const { return fmt::format("{}:{}", printable(source->name()), source->line(span)); }
+std::string Location::file_and_line() const {
+  return fmt::format("{}:{}", printable(source->name()), source->line(span));
+}
 
 bool Rule::is_called(std::string_view word) const { return name == word || std::ranges::count(tags, word) > 0; }
 

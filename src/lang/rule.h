@@ -31,21 +31,21 @@ struct Definition;
 struct Expression {
   enum class Kind : uint8_t {
     kLiteral,
-    kVariable,       ///< `slot`
-    kFunction,       ///< `function` of the children
-    kDefinition,     ///< `definition` on the children
-    kBuild,          ///< A new node: operator, then operands and attributes. It gives its first result.
-    kSeveral,        ///< count, a build: the list of that many results
-    kAttribute,      ///< Within a build: `name` = child
-    kAttributes,     ///< Within a build: **child
-    kSpread,         ///< Among operands or items: child...
+    kVariable,    ///< `slot`
+    kFunction,    ///< `function` of the children
+    kDefinition,  ///< `definition` on the children
+    kBuild,       ///< A new node: operator, then operands and attributes. It gives its first result.
+    kSeveral,     ///< count, a build: the list of that many results
+    kAttribute,   ///< Within a build: `name` = child
+    kAttributes,  ///< Within a build: **child
+    kSpread,      ///< Among operands or items: child...
     kList,
     kComprehension,  ///< item, list, and perhaps a condition; the variable is `slot`
     kAnd,
     kOr,
-    kOrElse,         ///< a ?? b
+    kOrElse,  ///< a ?? b
     kIf,
-    kLike,           ///< a build, and the value whose type it takes
+    kLike,  ///< a build, and the value whose type it takes
   };
 
   Kind kind = Kind::kLiteral;
@@ -97,13 +97,13 @@ struct Pattern {
     kBind,          ///< child, whose value goes into `slot`
     kBindOperator,  ///< child, whose operator goes into `slot`
     kAlternatives,
-    kCall,          ///< callee, then operands; and `attributes`
-    kOptional,      ///< Among operands: absent, or child; either goes into `slot`
-    kVariadic,      ///< Among operands: any number that match the child; their list goes into `slot`
-    kResult,        ///< Result `index` of a node whose first result matches the child
-    kTyped,         ///< child, with `dtype` if that is known and `dims` if `has_dims`
-    kGuarded,       ///< child, then `clauses`
-    kDominates,     ///< parent, path, child
+    kCall,       ///< callee, then operands; and `attributes`
+    kOptional,   ///< Among operands: absent, or child; either goes into `slot`
+    kVariadic,   ///< Among operands: any number that match the child; their list goes into `slot`
+    kResult,     ///< Result `index` of a node whose first result matches the child
+    kTyped,      ///< child, with `dtype` if that is known and `dims` if `has_dims`
+    kGuarded,    ///< child, then `clauses`
+    kDominates,  ///< parent, path, child
   };
 
   struct AttributePattern {

@@ -48,10 +48,12 @@ class Coverage {
       return covers(general, *specific.children[0]);
     }
     switch (general.kind) {
-      case Kind::kConstant: return specific.kind == Kind::kConstant || specific.kind == Kind::kLiteral || specific.kind == Kind::kNear;
+      case Kind::kConstant:
+        return specific.kind == Kind::kConstant || specific.kind == Kind::kLiteral || specific.kind == Kind::kNear;
       case Kind::kAbsent: return specific.kind == Kind::kAbsent;
       case Kind::kLiteral:
-      case Kind::kNear: return specific.kind == general.kind && equal(general.literal, specific.literal) == Answer::kYes;
+      case Kind::kNear:
+        return specific.kind == general.kind && equal(general.literal, specific.literal) == Answer::kYes;
       case Kind::kOperator:
         if (specific.kind == Kind::kCall) return covers(general, *specific.children[0]);
         return specific.kind == Kind::kOperator && general.op != nullptr && general.op == specific.op;
@@ -59,7 +61,8 @@ class Coverage {
         return std::ranges::any_of(general.children, [&](const Pattern* each) { return covers(*each, specific); });
       case Kind::kCall: return specific.kind == Kind::kCall && covers_call(general, specific);
       case Kind::kResult:
-        return specific.kind == Kind::kResult && general.index == specific.index && covers(*general.children[0], *specific.children[0]);
+        return specific.kind == Kind::kResult && general.index == specific.index &&
+               covers(*general.children[0], *specific.children[0]);
       default: return false;
     }
   }
@@ -67,7 +70,9 @@ class Coverage {
  private:
   static constexpr int kMostSteps = 1000;
 
-  static bool is_repetition(const Pattern& pattern) { return pattern.kind == Kind::kOptional || pattern.kind == Kind::kVariadic; }
+  static bool is_repetition(const Pattern& pattern) {
+    return pattern.kind == Kind::kOptional || pattern.kind == Kind::kVariadic;
+  }
 
   /// A name that the general pattern uses twice must meet one name of the specific pattern both times.
   bool stands_for(Slot general, Slot specific) {
@@ -77,13 +82,16 @@ class Coverage {
 
   bool covers_call(const Pattern& general, const Pattern& specific) {
     for (const Pattern::AttributePattern& attribute : general.attributes) {
-      if (!attribute.value.equal_to.empty() || !attribute.value.near.empty() || !stands_for(attribute.value.slot, kNoSlot)) return false;
+      if (!attribute.value.equal_to.empty() || !attribute.value.near.empty() ||
+          !stands_for(attribute.value.slot, kNoSlot))
+        return false;
     }
     if (!stands_for(general.slot, kNoSlot)) return false;
     for (size_t i = 0; i < general.children.size(); ++i) {
       const Pattern& part = *general.children[i];
       if (part.kind == Kind::kVariadic) {
-        return i + 1 == general.children.size() && part.children[0]->kind == Kind::kAny && stands_for(part.slot, kNoSlot);
+        return i + 1 == general.children.size() && part.children[0]->kind == Kind::kAny &&
+               stands_for(part.slot, kNoSlot);
       }
       if (i >= specific.children.size() || !covers(part, *specific.children[i])) return false;
     }

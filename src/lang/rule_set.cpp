@@ -28,7 +28,8 @@ void check_roots_connect(const Rule& rule, const Declaration& declaration, const
   for (size_t i = 1; i < rule.roots.size(); ++i) {
     const std::vector<Slot> own = value_slots(*rule.roots[i]);
     if (std::ranges::find_first_of(own, bound) == own.end()) {
-      scope.fail_at(declaration.patterns[i], "this root shares no value with the ones before it", "use one name in both");
+      scope.fail_at(declaration.patterns[i], "this root shares no value with the ones before it",
+                    "use one name in both");
     }
     bound.insert(bound.end(), own.begin(), own.end());
   }
@@ -52,7 +53,8 @@ Rule& compile_rule(const Declaration& declaration, Module& module) {
   rule.clauses = compile_clauses(declaration.clauses, scope);
   for (const Syntax& result : declaration.results) rule.results.push_back(compile_expression(result, scope));
   if (rule.roots.size() > 1 && !rule.results.empty() && rule.results.size() != rule.roots.size()) {
-    scope.fail_at(declaration.results.back(), fmt::format("the rule has {} roots, so it needs as many results", rule.roots.size()));
+    scope.fail_at(declaration.results.back(),
+                  fmt::format("the rule has {} roots, so it needs as many results", rule.roots.size()));
   }
   return rule;
 }
@@ -62,7 +64,8 @@ void add_warnings(const Module& module, const Declaration& declaration, std::spa
   for (const Syntax& tag : declaration.tags) {
     const auto meant = closest(tag.text, kEngineTags);
     if (meant && *meant != tag.text && tag.text.size() > 5) {
-      warnings.push_back(module.source.diagnostic(tag.span, "this tag is only a label", did_you_mean(tag.text, kEngineTags), "warning"));
+      warnings.push_back(module.source.diagnostic(tag.span, "this tag is only a label",
+                                                  did_you_mean(tag.text, kEngineTags), "warning"));
     }
   }
   const Rule& rule = *rules.back();
@@ -70,8 +73,8 @@ void add_warnings(const Module& module, const Declaration& declaration, std::spa
     if (!hides(*earlier, rule)) continue;
     warnings.push_back(module.source.diagnostic(
         rule.location.span,
-        fmt::format("'{}' is hidden by '{}' ({}), which matches wherever it does", printable(rule.name), printable(earlier->name),
-                    earlier->location.file_and_line()),
+        fmt::format("'{}' is hidden by '{}' ({}), which matches wherever it does", printable(rule.name),
+                    printable(earlier->name), earlier->location.file_and_line()),
         "it is tried only where that one declines; put the more specific one first", "warning"));
     return;
   }
@@ -93,7 +96,9 @@ void append_new(std::vector<const Rule*>& rules, const std::vector<const Rule*>&
 RuleSet::RuleSet(std::string dialect, std::span<const Pack> packs) : dialect_(std::move(dialect)), packs_(packs) {}
 RuleSet::~RuleSet() = default;
 
-const RuleSet::Contents& RuleSet::load(const std::string& pack_or_path) { return module_at(pack_or_path, nullptr).contents; }
+const RuleSet::Contents& RuleSet::load(const std::string& pack_or_path) {
+  return module_at(pack_or_path, nullptr).contents;
+}
 const RuleSet::Contents& RuleSet::load(Source source) { return compile(std::move(source), "").contents; }
 
 const Rule& RuleSet::load_query(Source source) {
@@ -112,7 +117,8 @@ Module& RuleSet::module_at(const std::string& pack_or_path, const Module* import
   std::string key = pack_or_path;
   fs::path path;
   if (pack == packs_.end()) {
-    path = importer == nullptr ? fs::path(pack_or_path) : fs::path(importer->source.name()).parent_path() / pack_or_path;
+    path =
+        importer == nullptr ? fs::path(pack_or_path) : fs::path(importer->source.name()).parent_path() / pack_or_path;
     std::error_code missing;
     key = fs::canonical(path, missing).string();
     if (missing && !path.has_extension()) {
@@ -163,10 +169,13 @@ void RuleSet::declare(Module& module, const Declaration& declaration) {
   if (declaration.kind == Declaration::Kind::kDialect) {
     if (find_dialect(name.text) == nullptr) {
       std::string known;
-      for (const Dialect* dialect : dialects()) known += fmt::format("{}{}", known.empty() ? "" : ", ", dialect->name());
-      module.source.fail_at(name.span, fmt::format("there is no dialect '{}'", printable(name.text)), "the dialects are: " + known);
+      for (const Dialect* dialect : dialects())
+        known += fmt::format("{}{}", known.empty() ? "" : ", ", dialect->name());
+      module.source.fail_at(name.span, fmt::format("there is no dialect '{}'", printable(name.text)),
+                            "the dialects are: " + known);
     }
-    if (&declaration != module.declarations.data()) module.source.fail_at(name.span, "'dialect' must come first, and once");
+    if (&declaration != module.declarations.data())
+      module.source.fail_at(name.span, "'dialect' must come first, and once");
     module.dialect = name.text;
   } else if (declaration.kind == Declaration::Kind::kImport) {
     try {
@@ -179,7 +188,8 @@ void RuleSet::declare(Module& module, const Declaration& declaration) {
     const bool is_rule = declaration.kind == Declaration::Kind::kRule;
     const auto [earlier, added] = (is_rule ? module.rule_names : module.own_names).emplace(name.text, name.span);
     if (!added) {
-      module.source.fail_at(name.span, fmt::format("'{}' is already defined, on line {}", printable(name.text), module.source.line(earlier->second)));
+      module.source.fail_at(name.span, fmt::format("'{}' is already defined, on line {}", printable(name.text),
+                                                   module.source.line(earlier->second)));
     }
     if (!is_rule) module.named.insert_or_assign(name.text, Module::Named{&declaration, &module});
   }

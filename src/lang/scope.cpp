@@ -26,9 +26,11 @@ Slot Scope::find(std::string_view name) const {
 }
 
 Slot Scope::add(const Syntax& place, std::string_view name) {
-  if (std::ranges::count(kReservedNames, name) > 0 && name != "_") fail_at(place, fmt::format("'{}' cannot name a value", name));
+  if (std::ranges::count(kReservedNames, name) > 0 && name != "_")
+    fail_at(place, fmt::format("'{}' cannot name a value", name));
   if (names_operator({Syntax::Kind::kName, {}, std::string(name), {}})) {
-    fail_at(place, fmt::format("'{}' cannot name a value", printable(name)), "a variable starts with a lower-case letter and has no dot");
+    fail_at(place, fmt::format("'{}' cannot name a value", printable(name)),
+            "a variable starts with a lower-case letter and has no dot");
   }
   frame_.push_back(is_outermost_ && name != "_" ? name : "");
   return variables_.emplace_back(name, static_cast<Slot>(frame_.size() - 1)).second;
@@ -80,7 +82,9 @@ const Op& Scope::resolve_operator(const Syntax& syntax) const {
   if (dialect != nullptr && syntax.kind != Syntax::Kind::kString && dialect->find_op(name) == nullptr) {
     const std::string guess = did_you_mean(name, dialect->op_names());
     fail_at(syntax, fmt::format("{} has no operator '{}'", domain, printable(name)),
-            guess.empty() ? fmt::format("a custom operator is written with its domain, as in my.domain.{}", printable(name)) : guess);
+            guess.empty()
+                ? fmt::format("a custom operator is written with its domain, as in my.domain.{}", printable(name))
+                : guess);
   }
   return resolve_op(domain, name);
 }
@@ -121,8 +125,9 @@ Expansion::Expansion(const Module::Named& named, const Scope& user, const Syntax
   // A pattern may be used within its own argument, so only the depth tells recursion.
   if (module_.open.size() >= kDeepestExpansion) {
     const bool recursive = std::ranges::count(module_.open, named.declaration) > 1;
-    user.fail_at(use, recursive ? fmt::format("'{}' uses itself", printable(named.declaration->name.text))
-                                : fmt::format("definitions nest deeper than the limit of {}", kDeepestExpansion),
+    user.fail_at(use,
+                 recursive ? fmt::format("'{}' uses itself", printable(named.declaration->name.text))
+                           : fmt::format("definitions nest deeper than the limit of {}", kDeepestExpansion),
                  recursive ? "definitions cannot recurse; a chain of operators is written Op+(x)" : "");
   }
   module_.open.push_back(named.declaration);

@@ -27,7 +27,8 @@ bool flatten(const Term& term, std::span<const int64_t> extents, Term::List& num
   const auto* list = term.get<Term::List>();
   if (list == nullptr && extents.empty()) return !numbers.emplace_back(term.to_number()).is_unknown();
   if (term.is_unknown()) return false;
-  if (list == nullptr || extents.empty() || std::ssize(*list) != extents[0]) fail("the rows of a constant differ in length");
+  if (list == nullptr || extents.empty() || std::ssize(*list) != extents[0])
+    fail("the rows of a constant differ in length");
   return std::ranges::all_of(*list, [&](const Term& item) { return flatten(item, extents.subspan(1), numbers); });
 }
 
@@ -120,7 +121,8 @@ Term Term::to_number() const {
   const Tensor& tensor = value()->constant;
   if (!tensor) {
     const auto& elements = value()->elements;
-    const bool uniform = elements && !elements->empty() && std::ranges::count(*elements, elements->front()) == std::ssize(*elements);
+    const bool uniform =
+        elements && !elements->empty() && std::ranges::count(*elements, elements->front()) == std::ssize(*elements);
     return uniform ? Term(elements->front()) : Term(Unknown{});
   }
   if (tensor.size() == 0 || !holds_numbers(tensor.dtype())) return Unknown{};
@@ -230,7 +232,8 @@ int64_t axis_rank(const Node& node) {
 }
 
 Term as_axes(const Term& term, int64_t rank) {
-  if (const auto* list = term.get<Term::List>()) return list_of(*list, [rank](const Term& item) { return as_axes(item, rank); });
+  if (const auto* list = term.get<Term::List>())
+    return list_of(*list, [rank](const Term& item) { return as_axes(item, rank); });
   const auto* integer = term.get<Term::Integer>();
   if (integer == nullptr || !integer->value.is_static()) return term;
   const int64_t axis = integer->value.value();
@@ -240,9 +243,11 @@ Term as_axes(const Term& term, int64_t rank) {
 std::string to_string(const Term& term) {
   constexpr size_t kMostShown = 16;
   if (const bool* holds = term.get<bool>()) return *holds ? "true" : "false";
-  if (const auto* integer = term.get<Term::Integer>()) return integer->value.newer_than(0) ? "?" : to_string(integer->value);
+  if (const auto* integer = term.get<Term::Integer>())
+    return integer->value.newer_than(0) ? "?" : to_string(integer->value);
   if (const auto* real = term.get<Term::Real>()) {
-    return real->dtype == DType::kF32 ? fmt::format("{}", static_cast<float>(real->value)) : fmt::format("{}", real->value);
+    return real->dtype == DType::kF32 ? fmt::format("{}", static_cast<float>(real->value))
+                                      : fmt::format("{}", real->value);
   }
   if (const DType* dtype = term.get<DType>()) return std::string(to_string(*dtype));
   if (const auto* op = term.get<const Op*>()) return printable((*op)->name);

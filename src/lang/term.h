@@ -33,9 +33,9 @@ class Term {
 
   Term() = default;
   template <typename T>
-    requires std::is_same_v<T, None> || std::is_same_v<T, Unknown> || std::is_same_v<T, bool> ||
-             std::is_same_v<T, Integer> || std::is_same_v<T, Real> || std::is_same_v<T, const Op*>
-  Term(T value) : state_(value) {}
+  requires std::is_same_v<T, None> || std::is_same_v<T, Unknown> || std::is_same_v<T, bool> ||
+      std::is_same_v<T, Integer> || std::is_same_v<T, Real> || std::is_same_v<T, const Op*>
+      Term(T value) : state_(value) {}
   Term(Dim value) : state_(value.is_unknown() ? State(Unknown{}) : State(Integer{value})) {}
   Term(Answer value) : state_(value == Answer::kUnknown ? State(Unknown{}) : State(value == Answer::kYes)) {}
   Term(DType dtype) : state_(dtype == DType::kUnknown ? State(Unknown{}) : State(dtype)) {}
@@ -87,8 +87,9 @@ class Term {
   std::optional<AttributeValue> to_attribute(std::optional<AttributeKind> kind) const;
 
  private:
-  using State = std::variant<None, Unknown, bool, Integer, Real, DType, Value*, const Op*, std::shared_ptr<const std::string>,
-                             std::shared_ptr<const List>, std::shared_ptr<const Attributes>>;
+  using State =
+      std::variant<None, Unknown, bool, Integer, Real, DType, Value*, const Op*, std::shared_ptr<const std::string>,
+                   std::shared_ptr<const List>, std::shared_ptr<const Attributes>>;
 
   [[noreturn]] void fail_kind(std::string_view expected) const;
 

@@ -36,7 +36,8 @@ constexpr auto kDefaultPacks = std::to_array<DefaultPack>({
 constexpr int kStageCount = 2;
 
 bool picks(std::span<const std::string> words, const Rule& rule) {
-  return std::ranges::any_of(words, [&rule](const std::string& word) { return rule.is_called(word) || rule.location.source->name() == word; });
+  return std::ranges::any_of(
+      words, [&rule](const std::string& word) { return rule.is_called(word) || rule.location.source->name() == word; });
 }
 
 void require_known(std::span<const std::string> words, const Rules& rules, std::span<const std::string_view> others) {
@@ -55,7 +56,8 @@ void require_known(std::span<const std::string> words, const Rules& rules, std::
 
 void append_new(Rules& rules, const Rules& more) {
   const std::set<const Rule*> present(rules.begin(), rules.end());
-  std::ranges::copy_if(more, std::back_inserter(rules), [&present](const Rule* rule) { return !present.contains(rule); });
+  std::ranges::copy_if(more, std::back_inserter(rules),
+                       [&present](const Rule* rule) { return !present.contains(rule); });
 }
 
 Rules given_rules(RuleSet& set, const RuleChoice& choice) {
@@ -68,7 +70,8 @@ Rules given_rules(RuleSet& set, const RuleChoice& choice) {
 /// Abstract rules do not keep values, so they never see a real model.
 Rules chosen(Rules rules, const RuleChoice& choice) {
   std::erase_if(rules, [&choice](const Rule* rule) {
-    return rule->has(Rule::kAbstract) || picks(choice.skip, *rule) || (!choice.only.empty() && !picks(choice.only, *rule));
+    return rule->has(Rule::kAbstract) || picks(choice.skip, *rule) ||
+           (!choice.only.empty() && !picks(choice.only, *rule));
   });
   return rules;
 }
