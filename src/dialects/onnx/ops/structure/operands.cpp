@@ -75,6 +75,13 @@ Dim quotient(Dim a, Dim b) {
   return floor_div(a, b);
 }
 
+bool finish_if_empty(Evaluation& call) {
+  const Dim count = element_count(shape_of(call.result_extents()));
+  if (count.is_unknown()) fail("its result has too many elements");
+  if (count.is(0)) call.allocate();
+  return count.is(0);
+}
+
 int64_t normalize_index(int64_t index, int64_t size) {
   if (index < -size || index >= size) fail("index {} is out of range for size {}", index, size);
   return index < 0 ? index + size : index;

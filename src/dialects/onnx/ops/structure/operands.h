@@ -52,6 +52,9 @@ Dim same_size(Dim a, Dim b);
 /// `a / b` for a division that the operator needs to be exact. Throws an `Error` if it cannot be.
 Dim quotient(Dim a, Dim b);
 
+/// If the inferred result is empty, sets it and says so. Its other axes may be far too long to walk.
+bool finish_if_empty(Evaluation& call);
+
 /// An index from -size to size - 1 as a position. Throws an `Error` for any other.
 int64_t normalize_index(int64_t index, int64_t size);
 

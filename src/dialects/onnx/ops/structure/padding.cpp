@@ -11,6 +11,9 @@
 namespace regraft::onnx {
 namespace {
 
+/// Beyond any tensor's size, and small enough to calculate with.
+constexpr int64_t kLargestPad = int64_t{1} << 56;
+
 enum class Mode : uint8_t { kConstant, kEdge, kReflect, kWrap };
 
 Mode mode_of(const Call& call) {
@@ -22,41 +25,29 @@ Mode mode_of(const Call& call) {
   fail("the mode '{}' is not known", printable(name));
 }
 
-/// Where a place outside an axis of `size` takes its element from; -1 for the constant.
+/// Where a place outside an axis of `size` takes its element from.
 int64_t source_of(int64_t place, int64_t size, Mode mode) {
-  switch (mode) {
-    case Mode::kEdge: return place < 0 ? 0 : size - 1;
-    case Mode::kReflect: return place < 0 ? -place : 2 * (size - 1) - place;
-    case Mode::kWrap: return (place % size + size) % size;
-    case Mode::kConstant: break;
-  }
-  return -1;
+  if (mode == Mode::kEdge) return place < 0 ? 0 : size - 1;
+  if (mode == Mode::kReflect) return place < 0 ? -place : 2 * (size - 1) - place;
+  return (place % size + size) % size;
 }
 
 Tensor pad_axis(const Tensor& input, size_t axis, int64_t before, int64_t after, Mode mode, const Tensor& fill) {
   if (before == 0 && after == 0) return input;
+  if (std::min(before, after) < -kLargestPad || std::max(before, after) > kLargestPad) fail("a pad is out of range");
   const int64_t size = input.extents()[axis];
-  const int64_t most = std::max(before, after);
-  if (before < -size || after < -size || size + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0) < 0) {
-    fail("it removes more than axis {} holds", axis);
-  }
-  if (mode != Mode::kConstant && most > 0) {
-    if (std::min(before, after) < 0) fail("whether axis {} is cropped or padded first is not defined", axis);
-    if (size == 0 || (mode == Mode::kReflect && most >= size)) fail("axis {} is too short to pad it so", axis);
+  // Negative pads crop first, and what is left is what the other modes repeat.
+  const int64_t first = std::max<int64_t>(-before, 0);
+  const int64_t kept = size - first + std::min<int64_t>(after, 0);
+  if (mode != Mode::kConstant && kept <= (mode == Mode::kReflect ? std::max<int64_t>({before, after, 0}) : 0)) {
+    fail("axis {} is too short to pad it so", axis);
   }
   std::vector<int64_t> positions(size + before + after);
   std::iota(positions.begin(), positions.end(), -before);
   for (int64_t& place : positions) {
-    if (place < 0 || place >= size) place = source_of(place, size, mode);
+    if (place < 0 || place >= size) place = mode == Mode::kConstant ? -1 : first + source_of(place - first, kept, mode);
   }
   return take(input, axis, positions, fill);
-}
-
-/// Sets an empty result and says so, since its other axes may be far too long to walk.
-bool finish_if_empty(Evaluation& call) {
-  if (Tensor::splat(zero_of(DType::kBool), call.result_extents()).size() > 0) return false;
-  call.allocate();
-  return true;
 }
 
 Extents all_axes(size_t rank) {

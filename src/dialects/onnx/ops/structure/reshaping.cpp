@@ -138,9 +138,13 @@ class ReshapeTarget {
     if (entry.is(0)) return copied;
     if (vanishes_with(copied, entry)) return entry;
     // If the entry is 0, so is the input's element count, and copying a size that is not 0 makes the
-    // node fail. The exception, which is ignored, needs a second symbol to be 0 at the same time.
-    const Dim others = exact_div(count_, entry);
-    return another_may_be_inferred || others.is_unknown() || vanishes_with(others, entry) ? Dim() : entry;
+    // node fail unless another size is 0 too. That an unrelated one is 0 at the same time is ignored.
+    if (another_may_be_inferred || !vanishes_with(count_, entry)) return {};
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      const Dim other = entries_[i].is(0) && i < input_->size() ? (*input_)[i] : entries_[i];
+      if (i != axis && vanishes_with(other, entry)) return {};
+    }
+    return entry;
   }
 
   /// The only size that is not known, from the others.
@@ -148,7 +152,8 @@ class ReshapeTarget {
     sizes[axis] = 1;
     const Dim rest = element_count(sizes);
     const Dim entry = entries_[axis];
-    // Beside a size of 0, a -1 is an error, but any other entry is free.
+    // Beside a size of 0 a -1 is not defined, though ONNX Runtime makes a guess, and any other entry is free.
+    if (rest.is(0)) return {};
     if (entry.is(-1) || rest.lowest() > 0) return quotient(count_, rest);
     // An entry that completes the element count is not negative, since the count is not.
     return equal(entry * rest, count_) == Answer::kYes ? size_at(axis, false) : Dim();

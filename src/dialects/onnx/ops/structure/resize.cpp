@@ -262,7 +262,9 @@ std::vector<Stretch> stretches_of(const Evaluation& call, const Extents& extents
       if (!(std::abs(stretch.start) + std::abs(stretch.end) < 0x1p20)) fail("its roi is out of range");
     }
     if (stretch.scale == 1 && stretch.start == 0 && stretch.end == 1) continue;
-    if (stretch.from == stretch.to) fail("runtimes disagree on an axis that is resampled to the same size");
+    if (stretch.from == stretch.to && (extents == input || flag(call, "antialias"))) {
+      fail("runtimes disagree on whether to resample to the same size");
+    }
     stretches.push_back(stretch);
   }
   return stretches;
@@ -271,10 +273,7 @@ std::vector<Stretch> stretches_of(const Evaluation& call, const Extents& extents
 void evaluate_resize(Evaluation& call) {
   const Extents extents = call.result_extents();
   Tensor result = call.tensor(0);
-  if (Tensor::splat(zero_of(DType::kBool), extents).size() == 0) {
-    call.allocate();
-    return;
-  }
+  if (finish_if_empty(call)) return;
   if (result.size() == 0) fail("its input is empty");
   const std::string mode = call.string_attribute("mode");
   if (mode != "nearest" && mode != "linear" && mode != "cubic") fail("the mode '{}' is not known", printable(mode));

@@ -63,10 +63,13 @@ void evaluate_compress(Evaluation& call) {
 
 /// Integers that order as the elements do.
 std::vector<int64_t> sort_keys(const Tensor& tensor) {
-  if (tensor.dtype() == DType::kU64) fail("ordering u64 is not implemented");
-  if (!is_float(tensor.dtype())) return tensor.integers();
+  if (!is_float(tensor.dtype()) && tensor.dtype() != DType::kU64) return tensor.integers();
   std::vector<int64_t> keys(tensor.size());
   for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (tensor.dtype() == DType::kU64) {
+      keys[i] = static_cast<int64_t>(tensor.code(i) ^ (uint64_t{1} << 63U));
+      continue;
+    }
     const double number = tensor.number(i);
     if (std::isnan(number)) fail("the order of a NaN is not defined");
     const double magnitude = std::abs(number);
