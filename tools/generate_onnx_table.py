@@ -58,8 +58,8 @@ def slot_row(slot: defs.OpSchema.FormalParameter, variables: list[str]) -> str:
             mask |= 1 << TensorProto.DataType.Value(text.removeprefix("tensor(").removesuffix(")").upper())
     shared = slot.type_str in variables and slot.is_homogeneous
     flags = {
-        "kOptional": slot.option.name == "Optional",
-        "kVariadic": slot.option.name == "Variadic",
+        "kOptional": slot.option == defs.OpSchema.FormalParameterOption.Optional,
+        "kVariadic": slot.option == defs.OpSchema.FormalParameterOption.Variadic,
         "kTakesSequence": any(text.startswith("seq(") for text in slot.types),
         "kTakesOptional": any(text.startswith("optional(") for text in slot.types),
     }
@@ -81,9 +81,8 @@ def attribute_row(attribute: defs.OpSchema.Attribute) -> str:
     elif default.type != AttributeProto.UNDEFINED:
         raise ValueError(f"the table cannot hold the default of {attribute.name}")
     presence = "kRequired" if attribute.required else "kDefaulted" if default.type else "kOptional"
-    return (
-        f'{{"{attribute.name}", AttributeKind::{KINDS[attribute.type.name]}, Presence::{presence}, {number}, "{text}"}}'
-    )
+    kind = KINDS[str(attribute.type).removeprefix("AttrType.")]
+    return f'{{"{attribute.name}", AttributeKind::{kind}, Presence::{presence}, {number}, "{text}"}}'
 
 
 def array(element: str, name: str, rows: Iterable[str]) -> str:

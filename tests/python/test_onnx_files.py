@@ -246,7 +246,8 @@ def test_old_spelling_is_understood_and_written_back(opset, call, shape, tmp_pat
 
 
 def test_inferred_types_replace_stale_declarations(tmp_path):
-    model = parse_onnx("""(float[n, k] x, float["None"] p) => (float[a, b] y) <float[9, 9] c, float[7] v, float[1] gone> {
+    model = parse_onnx("""(float[n, k] x, float["None"] p) => (float[a, b] y)
+        <float[9, 9] c, float[7] v, float[1] gone> {
         c = Concat<axis = 0>(x, x) q = Neg(p) v = vendor.Thing(c, q) y = Add(v, v) }""")
     result = converted(model, tmp_path, "--dim", "k=3")
     shapes = {
@@ -266,7 +267,7 @@ def test_expression_is_not_written_under_a_declared_name(tmp_path):
 def test_model_from_text_is_valid(opset, tmp_path):
     text = f"""opset onnx {opset}
         function local.Shift(a, @slope = 0.5) {{
-          return Reshape(LeakyRelu(Add(a, 1), alpha = @slope), [1, 2])
+          return Reshape(LeakyRelu(Add(a, f32[] 1), alpha = @slope), [1, 2])
         }}
         graph(x: f32[2], c: bool[]) {{
           n = Neg(x)
@@ -274,7 +275,7 @@ def test_model_from_text_is_valid(opset, tmp_path):
           return y = local.Shift(x), k, z = If(c, then_branch = graph() {{ return n }},
                                                   else_branch = graph() {{ return f32[2] [8, 9] }})
         }}"""
-    result = converted(text.replace("Add(a, 1)", "Add(a, f32[] 1)"), tmp_path)
+    result = converted(text, tmp_path)
     onnx.checker.check_model(result, full_check=True)
     for flag, z in [(True, [-1, 3]), (False, [8, 9])]:
         want = {"y": np.float32([[2, -1]]), "k": np.int64([5, 6]), "z": np.float32(z)}

@@ -110,6 +110,7 @@ TEST(OnnxDialect, AdmissionRefuses) {
   EXPECT_EQ(admitted(9, "Cast(x, to = bf16)"), "Cast at opset 9 does not give bf16");
   EXPECT_EQ(admitted(9, "Gemm(m, m, transB = 1)"), "Gemm at opset 9 needs operand 2");
   EXPECT_EQ(admitted(21, "Gemm(x, m)"), "Gemm at opset 21 takes matrices alone");
+  EXPECT_EQ(admitted(21, "Gemm(u, m)"), "Gemm at opset 21 takes matrices alone");
   EXPECT_EQ(admitted(13, "Split(n, num_outputs = 2)", "y, z"),
             "Split at opset 13 needs a size that is known to divide evenly");
 }

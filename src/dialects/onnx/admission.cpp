@@ -104,11 +104,20 @@ Refusal spell_out(Node& node, const Schema& schema) {
   return std::nullopt;
 }
 
+/// A value of unknown rank is a matrix if the model already multiplies it with `gemm`.
+bool is_matrix(const Value& value, const Op& gemm) {
+  if (value.type.shape) return value.type.rank() == 2;
+  return std::ranges::any_of(value.uses(), [&gemm](const Use& use) {
+    return &use.node->op() == &gemm && use.operand < 2 && !use.node->is_new;
+  });
+}
+
 /// What later versions accept and this one does not, where the table does not show it.
 Refusal check_operand_shapes(const Node& node, const Schema& schema) {
   const std::string& name = node.op().name;
   const auto type = [&node](size_t index) -> const Type& { return node.operand(index)->type; };
-  if (name == "Gemm" && schema.since < 29 && (type(0).rank().value_or(2) != 2 || type(1).rank().value_or(2) != 2)) {
+  if (name == "Gemm" && schema.since < 29 &&
+      !(is_matrix(*node.operand(0), node.op()) && is_matrix(*node.operand(1), node.op()))) {
     return "takes matrices alone";
   }
   if ((name == "Max" || name == "Min" || name == "Sum" || name == "Mean") && schema.since < 8) {
@@ -221,7 +230,7 @@ Refusal check_types(const Node& node, const Schema& schema, const Schema& newest
     const Type& type = node.operand(i)->type;
     if (!takes(slot, type)) return fmt::format("does not take {} as operand {}", to_string(type), i);
     if (slot.variable < 0 || !type.is_tensor() || type.dtype == DType::kUnknown) continue;
-    DType& sibling = bound[static_cast<size_t>(slot.variable)];
+    DType& sibling = bound[static_cast<uint8_t>(slot.variable)];
     if (sibling != DType::kUnknown && sibling != type.dtype) {
       return fmt::format("does not mix {} and {}", to_string(sibling), to_string(type.dtype));
     }
