@@ -130,7 +130,8 @@ std::optional<AttributeValue> Lift::to_attribute(const Tensor& tensor) const {
 Versions::Versions(const OperatorHistory& of) : history(&of) {
   const std::string_view name = of.name;
   const std::string_view family = name.starts_with("Reduce") ? "Reduce" : name;
-  lifts = std::ranges::equal_range(kLifts, family, {}, &Lift::op);
+  lifts = {std::ranges::find(kLifts, family, &Lift::op),
+           static_cast<size_t>(std::ranges::count(kLifts, family, &Lift::op))};
   for (const auto& [op, test] : kMeaningTests) {
     if (op == name) has_old_meaning = test;
   }
