@@ -55,7 +55,16 @@ void Builder::fail_with(std::string reason) {
 }
 
 Value* Builder::to_value(const Term& term, DType dtype) {
-  if (term.value() != nullptr || term.is_unknown()) return term.value();
+  if (term.is_unknown()) return nullptr;
+  if (Value* value = term.value()) {
+    for (const Graph* scope = &graph(); scope != nullptr;
+         scope = scope->owner() != nullptr ? &scope->owner()->graph() : nullptr) {
+      if (scope == &value->graph()) return value;
+    }
+    if (value->constant) return &graph().make_constant(value->constant);
+    fail_with(fmt::format("'{}' exists only inside its function", printable(value->name)));
+    return nullptr;
+  }
   if (Tensor tensor = term.to_tensor(dtype)) return &graph().make_constant(std::move(tensor));
   fail_with(fmt::format("{} is no constant of type {}", to_string(term), to_string(dtype)));
   return nullptr;
@@ -67,8 +76,10 @@ std::vector<Value*> Builder::build(const Op& op, std::span<const Term> operands,
   std::vector<Value*> values(operands.size());
   std::ranges::transform(operands, values.begin(), &Term::value);
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (values[i] != nullptr || operands[i].is_none()) continue;
-    values[i] = to_value(operands[i], literal_dtype(op, i, values, operands[i].is_integral()));
+    if (operands[i].is_none()) continue;
+    const bool is_literal = values[i] == nullptr;
+    values[i] =
+        to_value(operands[i], is_literal ? literal_dtype(op, i, values, operands[i].is_integral()) : DType::kUnknown);
     if (values[i] == nullptr) return {};
   }
   Node& node = graph().make_node(op, values, result_count);

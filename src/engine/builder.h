@@ -39,7 +39,7 @@ class Builder final : public FunctionContext {
   std::vector<Value*> build(const Op& op, std::span<const Term> operands, Term::Attributes attributes,
                             size_t result_count);
 
-  /// A value, or a literal as a constant of `dtype`. Null if that cannot hold it.
+  /// A value, or a literal as a constant of `dtype`. Null if that cannot hold it, or the root cannot see the value.
   Value* to_value(const Term& term, DType dtype);
 
   /// Keeps the first reason of an attempt.

@@ -21,7 +21,7 @@ constexpr size_t kMostWords = 24;
 bool collect_operators(const Pattern& callee, std::vector<const Op*>& ops) {
   if (callee.kind == Kind::kOperator) return ops.emplace_back(callee.op) != nullptr;
   const bool wraps = callee.kind == Kind::kAlternatives || callee.kind == Kind::kBindOperator ||
-                     callee.kind == Kind::kGuarded || callee.kind == Kind::kTyped;
+                     callee.kind == Kind::kGuarded || callee.kind == Kind::kTyped || callee.kind == Kind::kTest;
   return wraps &&
          std::ranges::all_of(callee.children, [&](const Pattern* child) { return collect_operators(*child, ops); });
 }
@@ -69,6 +69,8 @@ Words words_of(const Pattern& pattern, int levels) {
     case Kind::kCall: return words_of_call(pattern, levels);
     case Kind::kBind:
     case Kind::kTyped:
+    case Kind::kTest:
+    case Kind::kInside:
     case Kind::kGuarded: return words_of(*pattern.children[0], levels);
     case Kind::kDominates: return words_of(*pattern.children[2], levels);
     case Kind::kResult: {

@@ -6,6 +6,7 @@
 #include <bit>
 #include <utility>
 
+#include "ir/model.h"
 #include "lang/comparison.h"
 #include "support/text.h"
 
@@ -29,6 +30,7 @@ bool may_match(const Pattern& pattern, const Value* subject) {
     case Kind::kBindOperator:
     case Kind::kCall:
     case Kind::kTyped:
+    case Kind::kTest:
     case Kind::kGuarded: return may_match(*pattern.children[0], subject);
     case Kind::kConstant:
     case Kind::kLiteral: return subject != nullptr && subject->constant;
@@ -73,8 +75,8 @@ bool Matcher::match(const Rule& rule, Value& root, Acceptor accept) {
   match_.leaves.clear();
   is_bound_.assign(rule.slot_names.size(), false);
   trail_.clear();
+  calls_.clear();
   depth_ = 0;
-  miss_depth_ = 0;
   steps_ = 0;
   axis_rank_ = 0;
   builder_.begin(rule, *root.producer(), match_.nodes);
@@ -85,6 +87,11 @@ bool Matcher::match(const Rule& rule, Value& root, Acceptor accept) {
       return conditions(rule.clauses, [&] { return accept(match_); });
     });
   });
+}
+
+bool Matcher::match(const Rule& rule, Node& node, Acceptor accept) {
+  return std::ranges::any_of(node.results(),
+                             [&](Value* result) { return result != nullptr && match(rule, *result, accept); });
 }
 
 bool Matcher::conditions(std::span<const Clause> clauses, Next next) {
@@ -122,6 +129,7 @@ bool Matcher::value(const Pattern& pattern, Value* subject, Next next) {
 
 bool Matcher::dispatch(const Pattern& pattern, Value* subject, Next next) {
   const auto& parts = pattern.children;
+  if (!calls_.empty() && subject != nullptr && subject->is_input()) return outside(pattern, *subject, next);
   if (pattern.kind == Kind::kAlternatives) {
     const int64_t rank = axis_rank_;
     return std::ranges::any_of(parts,
@@ -134,7 +142,9 @@ bool Matcher::dispatch(const Pattern& pattern, Value* subject, Next next) {
   if ((subject == nullptr) != (pattern.kind == Kind::kAbsent)) return miss(pattern, subject);
   switch (pattern.kind) {
     case Kind::kAbsent: return next();
-    case Kind::kAny: match_.leaves.push_back(subject); return next();
+    case Kind::kAny:
+      if (calls_.empty()) match_.leaves.push_back(subject);
+      return next();
     case Kind::kConstant:
     case Kind::kLiteral:
     case Kind::kNear: return literal(pattern, *subject) ? next() : miss(pattern, subject);
@@ -145,6 +155,9 @@ bool Matcher::dispatch(const Pattern& pattern, Value* subject, Next next) {
         const Checkpoint before = checkpoint();
         return (typed(pattern, *subject) && next()) || roll_back(before);
       });
+    case Kind::kTest:
+      return value(*parts[0], subject, [&] { return pattern.test(*subject) ? next() : miss(pattern, subject); });
+    case Kind::kInside: return value(*parts[0], subject, [&] { return inside(*parts[1], *subject, next); });
     case Kind::kDominates: return value(*parts[2], subject, [&] { return dominated(pattern, *subject, next); });
     case Kind::kBindOperator:
       if (subject->producer() == nullptr) return miss(pattern, subject);
@@ -198,12 +211,14 @@ bool Matcher::enter(const Pattern& pattern, Value& subject) {
       (pattern.index >= 0 && std::cmp_not_equal(node->operand_count(), pattern.index))) {
     return miss(pattern, &subject);
   }
-  if (&node->graph() != &builder_.graph() || (node->op().has(Op::kBackEdge) && !match_.nodes.empty())) {
+  if (&node->graph() != (calls_.empty() ? &builder_.graph() : calls_.back()->callee->body) ||
+      (node->op().has(Op::kBackEdge) && !match_.nodes.empty())) {
     return miss([&] { return describe(*node) + " lies outside the root's graph or iteration"; });
   }
   if (node->op().dialect != nullptr && node->view != Node::View::kCurrent) {
     return miss([&] { return describe(*node) + " is malformed, or does not have the newest version's meaning"; });
   }
+  if (!calls_.empty()) return true;
   if (pattern.kind == Kind::kCall) {
     match_.nodes.push_back({node, &pattern});
   } else if (match_.nodes.empty() || match_.nodes.back().node != node) {
@@ -252,7 +267,8 @@ bool Matcher::variadic(const Node& node, std::span<const Pattern* const> pattern
   const auto after = patterns.subspan(1);
   const bool takes_the_rest = std::ranges::none_of(after, is_flexible) && available.size() >= after.size();
   for (size_t count = takes_the_rest ? available.size() - after.size() : 0; count <= available.size(); ++count) {
-    if (miss_ == nullptr && !after.empty() && !may_match(*after[0], node.operand(position + count))) continue;
+    if (miss_ == nullptr && calls_.empty() && !after.empty() && !may_match(*after[0], node.operand(position + count)))
+      continue;
     if (each(*patterns[0], available.first(count), [&] { return operands(node, after, position + count, next); }))
       return true;
   }

@@ -34,6 +34,9 @@ class Matcher {
   /// Tries `rule` with `root`, a result of an inferred node, as its first root.
   bool match(const Rule& rule, Value& root, Acceptor accept);
 
+  /// The same with each result of `node` in turn.
+  bool match(const Rule& rule, Node& node, Acceptor accept);
+
   /// The test that failed in the attempt that got furthest.
   struct Miss {
     /// How many nodes that attempt had matched; -1 if nothing has failed.
@@ -45,7 +48,10 @@ class Matcher {
   };
 
   /// From now on `match` records into `miss`; null turns that off.
-  void explain_into(Miss* miss) { miss_ = miss; }
+  void explain_into(Miss* miss) {
+    miss_ = miss;
+    miss_depth_ = 0;
+  }
 
  private:
   using Next = FunctionRef<bool()>;
@@ -76,6 +82,8 @@ class Matcher {
   bool term(const TermPattern& pattern, const Term& subject, std::string_view what);
   bool typed(const Pattern& pattern, Value& subject);
   bool dominated(const Pattern& pattern, Value& child, Next next);
+  bool inside(const Pattern& pattern, Value& result, Next next);
+  bool outside(const Pattern& pattern, Value& parameter, Next next);
   bool probe(const Pattern& pattern, Value& subject);
   void count_step();
 
@@ -94,6 +102,9 @@ class Matcher {
 
   /// The rank in which the operand being matched counts its axes, or 0.
   int64_t axis_rank_ = 0;
+
+  /// The calls whose bodies the match is in, the innermost last.
+  std::vector<const Node*> calls_;
   int depth_ = 0;
   int64_t steps_ = 0;
   Miss* miss_ = nullptr;

@@ -1,11 +1,14 @@
-// The parts of the matcher that search the graph, and do not just follow operands: further roots and dominators.
+// The parts of the matcher that search the graph, and do not just follow operands: further roots, dominators and
+// the bodies of functions.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
 #include "engine/matcher.h"
+#include "ir/model.h"
 #include "lang/rule_analysis.h"
+#include "support/text.h"
 
 namespace regraft {
 namespace {
@@ -78,6 +81,38 @@ bool Matcher::next_root(Next next) {
     match_.roots.pop_back();
   }
   return miss([&] { return fmt::format("no other node matches {}", pattern.location.text()); });
+}
+
+bool Matcher::inside(const Pattern& pattern, Value& result, Next next) {
+  const Node* call = result.producer();
+  if (call == nullptr || call->callee == nullptr || result.result_index() >= call->callee->body->outputs().size()) {
+    return miss(
+        [&] { return fmt::format("'{}' does not come from a function or a composite", printable(result.name)); });
+  }
+  calls_.push_back(call);
+  const bool matched = value(pattern, call->callee->body->outputs()[result.result_index()], [&] {
+    calls_.pop_back();
+    const bool accepted = next();
+    calls_.push_back(call);
+    return accepted;
+  });
+  calls_.pop_back();
+  return matched;
+}
+
+bool Matcher::outside(const Pattern& pattern, Value& parameter, Next next) {
+  const Node* call = calls_.back();
+  const auto parameters = call->callee->body->inputs();
+  calls_.pop_back();
+  const bool matched =
+      value(pattern, call->operand(std::ranges::find(parameters, &parameter) - parameters.begin()), [&] {
+        calls_.push_back(call);
+        const bool accepted = next();
+        calls_.pop_back();
+        return accepted;
+      });
+  calls_.push_back(call);
+  return matched;
 }
 
 bool Matcher::dominated(const Pattern& pattern, Value& child, Next next) {

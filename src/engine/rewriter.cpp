@@ -39,7 +39,9 @@ class Rewriter {
     tree_ = &tree;
     int depth = 1;
     for (const Rule* rule : stage.rules) depth = std::max(depth, rule->depth);
-    for (Graph* graph : model_.outermost_graphs()) run(*graph, depth);
+    // Patterns can look into functions, which therefore come first.
+    for (const Function& function : model_.functions) run(*function.body, depth);
+    run(model_.graph(), depth);
     is_first_stage_ = false;
     previous_ = stage;
   }
@@ -214,12 +216,7 @@ class Rewriter {
       if ((options_.once || rule.has(Rule::kOnce)) &&
           (node.id() >= original_nodes_ || applied_once_.contains(once_key(rule, node))))
         continue;
-      for (Value* result : node.results()) {
-        if (result != nullptr && !result->uses().empty() &&
-            matcher_.match(rule, *result, [this](Match& match) { return apply(match); })) {
-          return true;
-        }
-      }
+      if (matcher_.match(rule, node, [this](Match& match) { return apply(match); })) return true;
     }
     return false;
   }
@@ -231,7 +228,10 @@ class Rewriter {
   bool apply(Match& match) {
     const Rule& rule = *match.rule;
     Node& root = *match.roots[0]->producer();
-    Transaction transaction(match, evaluator_.results_of(rule, match.frame), builder_, folder_);
+    const std::vector<Term> results =
+        rule.results.empty() ? options_.replacer(match, builder_) : evaluator_.results_of(rule, match.frame);
+    if (results.empty()) return false;
+    Transaction transaction(match, results, builder_, folder_);
     if (const auto& refusal = transaction.refusal()) {
       const auto earlier = report_.declines.find(rule.name);
       if (earlier == report_.declines.end() || (refusal->is_mistake && !earlier->second.is_mistake)) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -33,10 +34,16 @@ struct Stage {
   bool removes_dead = false;
 };
 
+class Builder;
+struct Match;
+
 struct RewriteOptions {
   /// Treats every rule as `[once]`, and rewrites each node once at most.
   bool once = false;
   uint64_t fold_limit = Folder::kDefaultLimit;
+
+  /// Gives the replacement for a match of a rule that has no `results`, or nothing to decline it.
+  std::function<std::vector<Term>(Match&, Builder&)> replacer = nullptr;
 };
 
 struct JournalEntry {

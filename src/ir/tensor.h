@@ -37,8 +37,8 @@ class Tensor {
   static Tensor deferred(DType dtype, Extents extents, std::function<Tensor()> compute, int depth = 1);
 
   template <typename T>
-  static Tensor of(Extents extents, const std::vector<T>& values) {
-    return copy_of(kDTypeOf<T>, std::move(extents), std::as_bytes(std::span(values)));
+  static Tensor of(const Extents& extents, const std::vector<T>& values) {
+    return copy_of(kDTypeOf<T>, extents, std::as_bytes(std::span(values)));
   }
   static Tensor copy_of(DType dtype, Extents extents, std::span<const std::byte> bytes);
   static Tensor scalar(DType dtype, double value);

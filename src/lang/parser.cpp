@@ -167,6 +167,9 @@ class Parser {
         result = call(std::move(result), repetition, true);
       } else if (lexer_.at(".")) {
         result = result_of(std::move(result));
+      } else if (lexer_.accept("{")) {
+        result = make(Kind::kInside, begin, "", std::move(result), guarded_pattern());
+        result.span.end = lexer_.expect("}").span.end;
       } else {
         break;
       }

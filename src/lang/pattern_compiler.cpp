@@ -32,6 +32,9 @@ class PatternCompiler {
       case Syntax::Kind::kGuarded: return combination(syntax, scope, false);
       case Syntax::Kind::kResult: return result(syntax, scope);
       case Syntax::Kind::kTyped: return typed(syntax, scope);
+      case Syntax::Kind::kInside:
+        return make(Kind::kInside, syntax, scope,
+                    {&value(syntax.children[0], scope), &value(syntax.children[1], scope)});
       default: scope.fail_at(syntax, "expected a pattern");
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -104,6 +105,8 @@ struct Pattern {
     kTyped,      ///< child, with `dtype` if that is known and `dims` if `has_dims`
     kGuarded,    ///< child, then `clauses`
     kDominates,  ///< parent, path, child
+    kInside,     ///< A call of one of the model's functions, and what the function's body returns
+    kTest,       ///< child, on a value that passes `test`
   };
 
   struct AttributePattern {
@@ -131,6 +134,9 @@ struct Pattern {
   bool has_dims = false;
   std::vector<TermPattern> dims;
   std::vector<Clause> clauses;
+
+  /// A condition in the host's language.
+  std::function<bool(Value&)> test;
 };
 
 /// A `rule`, or a `composite` or query, which have no results.

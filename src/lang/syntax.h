@@ -27,6 +27,7 @@ struct Syntax {
     kTyped,          ///< child: `text`[dims], with the dims as a second child if there are any
     kWhere,          ///< condition, and perhaps a reason
     kLet,            ///< names, then the value
+    kInside,         ///< child { child }
     kGuarded,        ///< pattern, clauses
     kOperator,       ///< `text` on one or two children
     kIf,             ///< condition, then, else
