@@ -139,7 +139,7 @@ Term Builder::substitute(Value& fragment, Value& from, const Term& to) {
     copy.name = node->name;
     copy.source = node->source;
     copies_.push_back(&copy);
-    const std::vector<Value*> results = finish(copy, Folder::Care::kNone);
+    const std::vector<Value*> results = finish(copy, Folder::Care::kJustEvaluate);
     if (results.empty()) return Term::Unknown{};
     for (const Value* result : node->results()) {
       if (result != nullptr) copies[result] = results[result->result_index()];

@@ -11,6 +11,8 @@ namespace regraft {
 /// remembers its argument. Entries may go stale with edits, so every hit is verified.
 class Deduplicator {
  public:
+  explicit Deduplicator(size_t expected_nodes) { nodes_.reserve(expected_nodes); }
+
   /// A pure node with the same operator, operands and attributes.
   Node* twin_node(Node& node);
 

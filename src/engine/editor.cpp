@@ -124,6 +124,7 @@ void Editor::release(Value& value) {
 void Editor::erase(Node& node) {
   append_operands(node, pending_);
   if (node.op().has(Op::kLiteral) && node.result()->constant) folder_.record_removed(node.result()->constant);
+  worklist_.take(node);
   node.graph().erase(node);
 }
 

@@ -62,12 +62,13 @@ bool widens_narrow_weight(const Node& node) {
   return width > 0 && width <= 8 && node.op().has(Op::kElementwise) && bit_width(node.result()->type.dtype) > width;
 }
 
-bool is_foldable(const Node& node) {
+bool is_foldable(const Node& node, bool quantizing_too) {
   const auto is_constant = [](const Value* operand) { return operand == nullptr || operand->constant; };
   const auto is_tensor = [](const Value* result) { return result == nullptr || result->type.is_tensor(); };
-  return std::ranges::all_of(node.operands(), is_constant) && !node.op().has(Op::kQuantizes) &&
+  return std::ranges::all_of(node.operands(), is_constant) && (quantizing_too || !node.op().has(Op::kQuantizes)) &&
          node.result() != nullptr && node.bodies().empty() &&
-         (node.op().infer == nullptr || std::ranges::all_of(node.results(), is_tensor)) && !widens_narrow_weight(node);
+         (node.op().infer == nullptr || std::ranges::all_of(node.results(), is_tensor)) &&
+         (quantizing_too || !widens_narrow_weight(node));
 }
 
 bool can_defer(const Node& node, int depth) {
@@ -83,7 +84,7 @@ Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uin
   if (node.op().effect != Effect::kPure || node.view == Node::View::kOpaque || node.results().empty()) return {};
   if (auto tensors = inferred_tensors(node); tensors && node.bodies().empty())
     return {Outcome::kFolded, *std::move(tensors)};
-  if (!is_foldable(node)) return {};
+  if (!is_foldable(node, care == Folder::Care::kJustEvaluate)) return {};
   if (!can_evaluate(node)) return {Outcome::kNotEvaluated, {}};
   const std::optional<uint64_t> size = predicted_size(node);
   if (size && !fits(*size)) return {Outcome::kTooLarge, {}};
@@ -95,7 +96,7 @@ Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uin
     if (operand != nullptr) depth = std::max(depth, operand->constant.deferred_depth() + 1);
   }
   const bool defers = size > kLargestKept && can_defer(node, depth);
-  const bool checks = care != Folder::Care::kNone && node.op().has(Op::kElementwise) && node.op().has(Op::kTotal);
+  const bool checks = care >= Folder::Care::kOverflow && node.op().has(Op::kElementwise) && node.op().has(Op::kTotal);
   std::vector<Datum> results;
   if (checks || !defers) {
     if (checks) std::feclearexcept(FE_ALL_EXCEPT);
@@ -150,7 +151,7 @@ bool Folder::can_grow(uint64_t added, uint64_t freed) const {
 }
 
 Folder::Result Folder::fold(const Node& node) const {
-  return compute(node, Care::kNone, [&](uint64_t size) {
+  return compute(node, Care::kQuantization, [&](uint64_t size) {
     if (size <= kNegligibleSize) return true;
     const uint64_t freed = size_of_operands(node, true);
     return size <= freed + std::max(limit_, kNegligibleSize) && can_grow(size, freed);

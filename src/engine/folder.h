@@ -13,8 +13,8 @@ class Folder {
  public:
   static constexpr uint64_t kDefaultLimit = uint64_t{1} << 20U;
 
-  /// Which floating-point exceptions make a fold fail.
-  enum class Care : uint8_t { kNone, kOverflow, kOverflowAndUnderflow };
+  /// What makes a fold fail. Each level includes those before it.
+  enum class Care : uint8_t { kJustEvaluate, kQuantization, kOverflow, kOverflowAndUnderflow };
 
   enum class Outcome : uint8_t {
     kFolded,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "engine/decision_tree.h"
 #include "engine/deduplicator.h"
@@ -25,18 +26,29 @@ bool has_several_roots(const Rule* rule) { return rule->roots.size() > 1; }
 
 bool is_protected(const Value* value) { return value != nullptr && value->is_protected; }
 
+/// Whether `stage` is `earlier` with more rules after those, so that what `earlier` left needs only them.
+bool extends(const Stage& stage, const Stage& earlier) {
+  const auto switches = [](const Stage& each) {
+    return std::tie(each.folds_constants, each.merges_duplicates, each.inlines_branches);
+  };
+  return switches(stage) == switches(earlier) && std::ranges::none_of(stage.rules, has_several_roots) &&
+         std::ranges::mismatch(earlier.rules, stage.rules).in1 == earlier.rules.end();
+}
+
 class Rewriter {
  public:
   Rewriter(Model& model, const RewriteOptions& options)
       : model_(model),
         options_(options),
         original_nodes_(static_cast<int64_t>(model.node_id_limit())),
-        folder_(options.fold_limit, model.file_size) {}
+        folder_(options.fold_limit, model.file_size),
+        duplicates_(model.node_id_limit()) {}
 
   void run(const Stage& stage) {
     stage_ = &stage;
     const DecisionTree tree(stage.rules);
     tree_ = &tree;
+    settled_rules_ = extends(stage, previous_) ? previous_.rules.size() : 0;
     int depth = 1;
     for (const Rule* rule : stage.rules) depth = std::max(depth, rule->depth);
     // Patterns can look into functions, which therefore come first.
@@ -108,13 +120,14 @@ class Rewriter {
 
   void visit(Node& node) {
     update_facts(node);
-    const bool is_free = !node.has_control_edges() && std::ranges::none_of(node.results(), is_protected);
+    const size_t settled = worklist_[node].is_disturbed ? 0 : settled_rules_;
+    const bool is_free =
+        settled == 0 && !node.has_control_edges() && std::ranges::none_of(node.results(), is_protected);
     if (is_free && ((stage_->inlines_branches && inline_branch(node)) || (stage_->folds_constants && fold(node)) ||
                     (stage_->merges_duplicates && merge(node)))) {
       return;
     }
-    while (node.is_attached() && apply_rules(node)) {
-    }
+    for (size_t first = settled; node.is_attached() && apply_rules(node, first);) first = 0;
   }
 
   void update_facts(Node& node) {
@@ -132,8 +145,10 @@ class Rewriter {
       report_.invalid[node.id()] = {&node, *std::move(problem)};
     }
     for (const Graph* body : node.bodies()) {
+      worklist_[node].has_bodies = true;
       body->for_each_node([this](const Node& inner) {
         worklist_[inner].is_inferred = true;
+        worklist_[inner].has_bodies = !inner.bodies().empty();
         worklist_.touch(inner);
       });
       if (stage_->merges_duplicates && model_.value_id_limit() != values) merge_constants(*body);
@@ -209,9 +224,10 @@ class Rewriter {
     return !node.is_attached();
   }
 
-  bool apply_rules(Node& node) {
+  bool apply_rules(Node& node, size_t first) {
     tree_->find(node, candidates_);
     for (const uint32_t index : candidates_) {
+      if (index < first) continue;
       const Rule& rule = *stage_->rules[index];
       if ((options_.once || rule.has(Rule::kOnce)) &&
           (node.id() >= original_nodes_ || applied_once_.contains(once_key(rule, node))))
@@ -285,6 +301,9 @@ class Rewriter {
   const DecisionTree* tree_ = nullptr;
   bool is_first_stage_ = true;
   Stage previous_;
+
+  /// So many of the first rules, and the engine's own rewrites, have nothing to do at an undisturbed node.
+  size_t settled_rules_ = 0;
   std::set<std::pair<const Rule*, uint32_t>> applied_once_;
   std::vector<uint32_t> candidates_;
   std::vector<Editor::Replacement> replacements_;

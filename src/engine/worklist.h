@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
 #include <vector>
 
 #include "ir/graph.h"
@@ -23,6 +22,12 @@ class Worklist {
 
     /// Something is known of its operands now that its inference did not see.
     bool is_stale = false;
+
+    /// A change has reached it since `start`.
+    bool is_disturbed = false;
+
+    /// Whoever infers the node sets this, so that a sweep need not look at its attributes.
+    bool has_bodies = false;
   };
 
   /// The reference holds until the next call.
@@ -34,6 +39,9 @@ class Worklist {
   void touch(const Node& node, bool is_stale = false);
   void touch_users(const Value& value, bool is_stale);
 
+  /// Takes the node out of the queue, and returns the reach that it had.
+  uint16_t take(const Node& node);
+
   /// Queues `node` when the uses of `value` next change.
   void watch_uses(const Value& value, const Node& node);
   void uses_changed(const Value& value);
@@ -42,8 +50,11 @@ class Worklist {
   bool sweep(const Graph& graph, FunctionRef<void(Node&)> visit);
 
  private:
+  void queue(const Node& node, uint16_t reach);
+
   std::vector<State> states_;
-  std::unordered_map<const Value*, std::vector<const Node*>> watchers_;
+  std::vector<std::vector<const Node*>> watchers_;
+  size_t queued_ = 0;
   uint16_t depth_ = 1;
 };
 

@@ -71,6 +71,7 @@ class Parser {
   Declaration query() {
     Declaration result;
     left_side(result);
+    if (lexer_.accept("=>")) results(result);
     if (!at_end()) lexer_.fail_expected("'where' or the end of the pattern");
     return result;
   }
@@ -98,10 +99,14 @@ class Parser {
         lexer_.expect(":");
         left_side(result);
         arrow();
-        do {
-          result.results.push_back(expression());
-        } while (lexer_.accept(","));
+        results(result);
     }
+  }
+
+  void results(Declaration& rule) {
+    do {
+      rule.results.push_back(expression());
+    } while (lexer_.accept(","));
   }
 
   void left_side(Declaration& result) {

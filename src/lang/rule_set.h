@@ -37,7 +37,7 @@ class RuleSet {
   const Contents& load(const std::string& pack_or_path);
   const Contents& load(Source source);
 
-  /// Patterns and conditions without a replacement. It sees the definitions of all that is loaded.
+  /// A rule without a name, and perhaps without a replacement. It sees the definitions of all that is loaded.
   const Rule& load_query(Source source);
 
   /// Diagnostics that do not stop a file from loading.
