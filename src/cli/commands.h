@@ -9,6 +9,7 @@ namespace regraft::cli {
 std::unique_ptr<Command> make_convert_command();
 std::unique_ptr<Command> make_info_command();
 std::unique_ptr<Command> make_optimize_command();
+std::unique_ptr<Command> make_partition_command();
 std::unique_ptr<Command> make_rewrite_command();
 std::unique_ptr<Command> make_rules_list_command();
 std::unique_ptr<Command> make_run_command();

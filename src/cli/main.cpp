@@ -16,6 +16,7 @@ constexpr CommandEntry kCommands[] = {
     {"optimize", "Make a model's graph smaller, with the same results", make_optimize_command},
     {"rewrite", "Apply the given rules, and nothing else", make_rewrite_command},
     {"search", "List where a pattern matches, or say why it does not", make_search_command},
+    {"partition", "Group what a target can run into regions", make_partition_command},
     {"convert", "Copy a model, or write it in another format", make_convert_command},
     {"run", "Evaluate a model on arrays from an .npz file", make_run_command},
     {"info", "Summarize a model", make_info_command},

@@ -54,8 +54,8 @@ bool passes_check(const TransformOptions& options, const Baseline& baseline, Mod
 
 }  // namespace
 
-void TransformOptions::declare(Arguments& arguments) {
-  arguments.option({"-o,--output", "OUT", "Where to write the result; it may be IN", true}, output);
+void TransformOptions::declare(Arguments& arguments, bool needs_output) {
+  arguments.option({"-o,--output", "OUT", "Where to write the result; it may be IN", needs_output}, output);
   source.declare(arguments);
   arguments.flag("--freeze-initializers", "Make constants of the inputs that have defaults",
                  source.edits.freeze_initializers);

@@ -14,7 +14,7 @@ struct TransformOptions {
   std::string inputs;
   double tolerance = kDefaultTolerance;
 
-  void declare(Arguments& arguments);
+  void declare(Arguments& arguments, bool needs_output = true);
 };
 
 struct TransformOutcome {

@@ -45,6 +45,9 @@ class Dialect {
   /// says why that version cannot express it.
   virtual std::optional<std::string> admit(Node& node) const = 0;
 
+  /// Whether the graph's version keeps this operand in an attribute, so that it must stay a constant.
+  virtual bool is_immediate(const Node& /*node*/, size_t /*operand*/) const { return false; }
+
   /// The dtype that a number written as operand `index` takes. `operands` has null for literals and
   /// for absent operands. `kUnknown` if it depends on a type that is not known.
   virtual DType literal_dtype(const Op& op, size_t index, std::span<Value* const> operands, bool integral) const = 0;

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "dialects/onnx/file_state.h"
 #include "dialects/onnx/onnx.h"
 #include "dialects/onnx/ops/semantics.h"
 #include "dialects/onnx/versions.h"
@@ -188,6 +189,8 @@ class OnnxDialect final : public Dialect {
     if (node.view == Node::View::kCurrent) return std::nullopt;
     return fmt::format("{} means something else at opset {}", node.op().name, *node.graph().opset(kDomain));
   }
+
+  bool is_immediate(const Node& node, size_t operand) const override { return operand >= stored_operand_count(node); }
 
   DType literal_dtype(const Op& op, size_t index, std::span<Value* const> operands, bool integral) const override {
     const Schema& schema = versions(op).history->newest();

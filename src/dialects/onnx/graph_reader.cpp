@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "dialects/onnx/composite_names.h"
 #include "dialects/onnx/placeholders.h"
 #include "ir/dialect.h"
 #include "support/error.h"
@@ -147,6 +148,12 @@ Node& GraphReader::read_node(std::string_view record, Scope& scope, std::vector<
     }
   }
   if (op_type.empty()) fail("the node '{}' names no operator", printable(name));
+  if (const auto composite = domain.empty() ? std::nullopt : split_composite_name(op_type)) {
+    const auto marks_composite = [](std::string_view attribute) {
+      return bytes_field(attribute, attribute_proto::kName) == kPatternAttribute;
+    };
+    if (std::ranges::any_of(attribute_records_, marks_composite)) op_type = composite->name;
+  }
   Node& node = scope.graph.make_node(resolve_op(domain_in_ir(domain), op_type), {}, 0);
   node.name = name;
   node.source = record;

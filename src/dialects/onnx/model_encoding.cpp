@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dialects/onnx/composite_names.h"
 #include "dialects/onnx/node_writer.h"
 #include "dialects/onnx/placeholders.h"
 #include "dialects/onnx/preparation.h"
@@ -181,9 +182,10 @@ class ModelWriter {
     namespace proto = function_proto;
     const Graph& body = *function.body;
     if (body.source.empty()) {
-      out_.add_bytes(proto::kName, function.op->name);
+      out_.add_bytes(proto::kName, name_in_file(*function.op, &function));
       out_.add_bytes(proto::kDomain, domain_in_file(function.op->domain));
-      if (!function.overload.empty()) out_.add_bytes(proto::kOverload, function.overload);
+      if (!function.overload.empty() && !has_overload_in_name(&function))
+        out_.add_bytes(proto::kOverload, function.overload);
     }
     for (const Value* input : body.inputs()) out_.add_bytes(proto::kInput, input->name);
     for (const Value* output : body.outputs()) out_.add_bytes(proto::kOutput, output->name);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dialects/onnx/composite_names.h"
 #include "dialects/onnx/onnx.h"
 #include "dialects/onnx/records.h"
 #include "dialects/onnx/versions.h"
@@ -135,12 +136,13 @@ void NodeWriter::add_node(Key key, const Node& node) {
     // The nodes of bodies add theirs above these, and take them off again.
     const size_t first_kept = kept_fields_.size();
     bool has_name = !node.name.empty();
+    std::string_view op_type;
     for (Fields field(node.source); field.next();) {
       switch (field.key) {
         case node_proto::kInput:
         case node_proto::kOutput:
-        case node_proto::kOpType:
         case node_proto::kAttribute: break;
+        case node_proto::kOpType: op_type = field.bytes; break;
         case node_proto::kName: has_name |= has_record && field.bytes.empty(); break;
         case node_proto::kDocString:
         case node_proto::kMetadata: kept_fields_.push_back(field.whole); break;
@@ -149,7 +151,11 @@ void NodeWriter::add_node(Key key, const Node& node) {
       }
     }
     if (has_name) out_.add_bytes(node_proto::kName, node.name);
-    out_.add_bytes(node_proto::kOpType, node.op().name);
+    if (has_record) {
+      out_.add_bytes(node_proto::kOpType, op_type);
+    } else {
+      out_.add_bytes(node_proto::kOpType, name_in_file(node.op(), node.callee));
+    }
     if (stored < node.operands().size()) {
       add_attributes(node_proto::kAttribute, lowered_attributes(node, stored), &node.op());
     } else {
@@ -157,7 +163,7 @@ void NodeWriter::add_node(Key key, const Node& node) {
     }
     if (!has_record && node.op().domain != kDomain)
       out_.add_bytes(node_proto::kDomain, domain_in_file(node.op().domain));
-    if (!has_record && node.callee != nullptr && !node.callee->overload.empty()) {
+    if (!has_record && node.callee != nullptr && !node.callee->overload.empty() && !has_overload_in_name(node.callee)) {
       out_.add_bytes(node_proto::kOverload, node.callee->overload);
     }
     for (size_t i = first_kept; i < kept_fields_.size(); ++i) out_.append(kept_fields_[i]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "dialects/onnx/composite_names.h"
 #include "dialects/onnx/onnx.h"
 #include "dialects/onnx/placeholders.h"
 #include "dialects/onnx/versions.h"
@@ -42,7 +43,8 @@ class Preparation {
     for (const Function& function : model_.functions) {
       if (!function.body->source.empty()) continue;
       share_imports_with_model(*function.body);
-      need(!function.overload.empty() ? kOverloads : !function.defaults.empty() ? kFunctionDefaults : kFunctions);
+      const bool has_overload = !function.overload.empty() && !has_overload_in_name(&function);
+      need(has_overload ? kOverloads : !function.defaults.empty() ? kFunctionDefaults : kFunctions);
     }
     return ir_version_;
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "dialects/onnx/composite_names.h"
 #include "dialects/onnx/foreign_files.h"
 #include "dialects/onnx/graph_reader.h"
 #include "dialects/onnx/onnx.h"
@@ -37,6 +38,11 @@ void read_function(std::string_view record, Model& model, GraphReader& reader) {
         default: break;
       }
     }
+    const auto composite = split_composite_name(function.op->name);
+    if (composite && function.overload.empty() && is_composite(&function)) {
+      function.op = &resolve_op(function.op->domain, composite->name);
+      function.overload = composite->overload;
+    }
     reader.read_function_body(record, *function.body);
   } catch (const Error& error) {
     fail("function '{}': {}", function_name(function), error.what());
@@ -58,6 +64,12 @@ int call_height(const Function& function, int depth, std::map<const Function*, i
   return entry->second = below + 1;
 }
 
+std::string_view overload_of(const Node& call) {
+  const std::string_view name = bytes_field(call.source, node_proto::kOpType);
+  const auto composite = name != call.op().name ? split_composite_name(name) : std::nullopt;
+  return composite ? composite->overload : bytes_field(call.source, node_proto::kOverload);
+}
+
 void link_calls(Model& model) {
   if (model.functions.empty()) return;
   std::map<std::pair<const Op*, std::string_view>, const Function*> functions;
@@ -73,7 +85,7 @@ void link_calls(Model& model) {
           versions_of(node.op()).history->at(node.graph().opset(kDomain).value_or(0))) {
         return;
       }
-      const auto found = functions.find({&node.op(), bytes_field(node.source, node_proto::kOverload)});
+      const auto found = functions.find({&node.op(), overload_of(node)});
       if (found != functions.end()) node.callee = found->second;
     });
   }

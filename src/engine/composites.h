@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/matcher.h"
+#include "ir/model.h"
+
+namespace regraft {
+
+struct CompositeOptions {
+  /// Go on each call, beside or in place of those of ir/composite.h. None may hold a graph.
+  std::vector<Attribute> attributes;
+
+  /// Sees each match that would be claimed, in the unchanged graph, and returns a reason to refuse it.
+  /// The matcher then tries other ways to match. If it throws, the model is as it was.
+  std::function<std::optional<std::string>(const Match&)> veto;
+
+  /// Whether to fill `Composites::left_out`, which runs the rules' conditions again.
+  bool explains = false;
+};
+
+struct Composite {
+  const Rule* rule;
+  Node* call;
+
+  /// What the call replaced. They are erased, but keep their operators and names.
+  std::vector<Node*> nodes;
+};
+
+/// A node that is in no composite, and that does more than store a constant.
+struct LeftOut {
+  const Node* node;
+
+  /// The composite that came closest; null if none has the operator.
+  const Rule* rule;
+
+  /// Safe to print.
+  std::string reason;
+};
+
+/// Both lists are in the order of the graphs and their nodes.
+struct Composites {
+  std::vector<Composite> found;
+  std::vector<LeftOut> left_out;
+};
+
+/// Turns matches into calls of new functions. Each rule in turn claims all the matches that it can, from the
+/// outputs up. A match is refused if it overlaps a claim, has an inner value that is needed outside, or closes a cycle.
+/// It works in bodies and functions too, but not within composites and regions, and leaves the model sorted.
+///
+/// A call's operator is the rule's name, in the domain "composite" if the name has none; a nameless rule gives
+/// "composite.pattern". Its operands are the match's leaves, each once, and then whatever else the nodes read, but for
+/// the constants that go into the function: those that are small, or have no other user. Its results are all those of
+/// the root nodes. Throws an `Error` for a name that is taken by a dialect.
+Composites outline_composites(Model& model, std::span<const Rule* const> rules, const CompositeOptions& options = {});
+
+}  // namespace regraft

@@ -1,0 +1,121 @@
+#include "engine/partition.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "engine/contraction.h"
+#include "engine/outline.h"
+#include "ir/composite.h"
+#include "ir/dialect.h"
+
+namespace regraft {
+namespace {
+
+class Partitioner {
+ public:
+  explicit Partitioner(Model& model)
+      : model_(model),
+        positions_(model.node_id_limit()),
+        regions_(model.node_id_limit(), kNoRegion),
+        readers_(model.value_id_limit(), kNoRegion) {
+    for (const Function& function : model.functions) taken_.insert(function.op);
+    for (const Graph* graph : model.outermost_graphs()) {
+      graph->for_each_node([this](const Node& node) {
+        if (node.op().dialect == nullptr && node.callee == nullptr) taken_.insert(&node.op());
+      });
+    }
+  }
+
+  std::vector<Region> run() {
+    for_each_host_graph(
+        model_, [this](const Graph& graph) { group(graph); }, [](const Node& /*node*/) { return false; });
+    for (uint32_t region = 0; region < fragments_.size(); ++region) connect(region);
+    const std::vector<Node*> calls = outline(model_, fragments_);
+    std::vector<Region> regions;
+    regions.reserve(calls.size());
+    for (size_t i = 0; i < calls.size(); ++i)
+      regions.push_back({calls[i]->op().domain, calls[i], std::move(fragments_[i].nodes)});
+    return regions;
+  }
+
+ private:
+  static constexpr uint32_t kNoRegion = UINT32_MAX;
+
+  uint32_t colour_of(const Node& node) {
+    if (!is_composite(node.callee) || node.find_attribute(kCompositeAttribute) == nullptr) return Dag::kNoColour;
+    const auto known = std::ranges::find(targets_, node.op().domain);
+    const auto colour = static_cast<uint32_t>(known - targets_.begin());
+    if (known == targets_.end()) targets_.push_back(node.op().domain);
+    return colour;
+  }
+
+  void group(const Graph& graph) {
+    Dag dag;
+    std::vector<Node*> nodes;
+    std::vector<Node*> dependencies;
+    for (Node& node : graph) {
+      positions_[node.id()] = static_cast<uint32_t>(nodes.size());
+      nodes.push_back(&node);
+      dependencies.clear();
+      node.add_dependencies(dependencies);
+      for (const Node* dependency : dependencies) dag.sources.push_back(positions_[dependency->id()]);
+      dag.add_vertex(colour_of(node));
+    }
+    const std::vector<uint32_t> groups = contract(dag);
+    std::vector<uint32_t> region_of_group(nodes.size(), kNoRegion);
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      if (dag.colours[i] == Dag::kNoColour) continue;
+      uint32_t& region = region_of_group[groups[i]];
+      if (region == kNoRegion) region = add_region(nodes[i]->op().domain);
+      regions_[nodes[i]->id()] = region;
+      fragments_[region].nodes.push_back(nodes[i]);
+    }
+  }
+
+  uint32_t add_region(const std::string& target) {
+    const Op* op = nullptr;
+    while (op == nullptr || taken_.contains(op)) op = &resolve_op(target, fmt::format("region_{}", next_number_++));
+    fragments_.push_back({op, op->name, {{std::string(kTargetAttribute), target}}});
+    return static_cast<uint32_t>(fragments_.size() - 1);
+  }
+
+  void connect(uint32_t region) {
+    Fragment& fragment = fragments_[region];
+    const auto is_outside = [&](const Node* node) { return node == nullptr || regions_[node->id()] != region; };
+    for (const Node* node : fragment.nodes) {
+      for (Value* operand : node->operands()) {
+        if (operand != nullptr && is_outside(operand->producer()) &&
+            std::exchange(readers_[operand->id()], region) != region) {
+          fragment.inputs.push_back(operand);
+        }
+      }
+      for (Value* result : node->results()) {
+        if (result != nullptr && (result->is_protected || std::ranges::any_of(result->uses(), is_outside, &Use::node)))
+          fragment.outputs.push_back(result);
+      }
+    }
+    // A call needs a result even if nothing reads it.
+    if (fragment.outputs.empty())
+      std::ranges::remove_copy(fragment.nodes.back()->results(), std::back_inserter(fragment.outputs), nullptr);
+  }
+
+  Model& model_;
+  std::vector<std::string_view> targets_;
+  std::unordered_set<const Op*> taken_;
+  uint64_t next_number_ = 0;
+  std::vector<Fragment> fragments_;
+
+  /// By id: a node's place in its graph, its region, and the last region that read a value.
+  std::vector<uint32_t> positions_;
+  std::vector<uint32_t> regions_;
+  std::vector<uint32_t> readers_;
+};
+
+}  // namespace
+
+std::vector<Region> outline_regions(Model& model) { return Partitioner(model).run(); }
+
+}  // namespace regraft
