@@ -179,6 +179,8 @@ class BodyBuilder {
     for_each_read(twin, [this](Use use) {
       const Value& value = *use.node->operand(use.operand);
       const auto found = twins_.find(&value);
+      // The version decides what is immediate.
+      import(use.node->op().domain);
       const bool is_embedded = found == twins_.end() || is_immediate(*use.node, use.operand);
       use.node->set_operand(use.operand, is_embedded ? &embed(value) : found->second);
     });
