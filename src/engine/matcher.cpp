@@ -24,14 +24,19 @@ bool is_flexible(const Pattern* pattern) {
 }
 
 /// A quick test that never refuses a match.
-bool may_match(const Pattern& pattern, const Value* subject) {
+bool may_match(const Pattern& pattern, const Value* subject, int depth = 0) {
+  // A pattern may lead back to itself.
+  if (depth > 5) return true;
   switch (pattern.kind) {
     case Kind::kBind:
     case Kind::kBindOperator:
     case Kind::kCall:
     case Kind::kTyped:
     case Kind::kTest:
-    case Kind::kGuarded: return may_match(*pattern.children[0], subject);
+    case Kind::kGuarded: return may_match(*pattern.children[0], subject, depth + 1);
+    case Kind::kAlternatives:
+      return std::ranges::any_of(pattern.children,
+                                 [&](const Pattern* part) { return may_match(*part, subject, depth + 1); });
     case Kind::kConstant:
     case Kind::kLiteral: return subject != nullptr && subject->constant;
     case Kind::kOperator:
@@ -143,7 +148,7 @@ bool Matcher::dispatch(const Pattern& pattern, Value* subject, Next next) {
   switch (pattern.kind) {
     case Kind::kAbsent: return next();
     case Kind::kAny:
-      if (calls_.empty()) match_.leaves.push_back(subject);
+      if (calls_.empty() && match_.rule->results.empty()) match_.leaves.push_back(subject);
       return next();
     case Kind::kConstant:
     case Kind::kLiteral:
@@ -228,7 +233,7 @@ bool Matcher::enter(const Pattern& pattern, Value& subject) {
 }
 
 bool Matcher::call(const Pattern& pattern, Value& subject, Next next) {
-  if (!may_match(pattern, &subject)) return miss(*pattern.children[0], &subject);
+  if (!may_match(*pattern.children[0], &subject)) return miss(*pattern.children[0], &subject);
   if (!enter(pattern, subject)) return false;
   const Node& node = *subject.producer();
   const std::span<const Pattern* const> patterns = std::span(pattern.children).subspan(1);
@@ -310,7 +315,8 @@ bool Matcher::each(const Pattern& repeated, std::span<Value* const> subjects, Ne
 bool Matcher::all(const Pattern& pattern, std::span<Value* const> subjects, Next next) {
   axis_rank_ = 0;
   if (pattern.kind == Kind::kAny) {
-    std::ranges::remove_copy(subjects, std::back_inserter(match_.leaves), nullptr);
+    if (calls_.empty() && match_.rule->results.empty())
+      std::ranges::remove_copy(subjects, std::back_inserter(match_.leaves), nullptr);
     return next();
   }
   // Without parts there is one way to match, so a long list needs no deep stack.

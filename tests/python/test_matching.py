@@ -171,11 +171,13 @@ GATED = W + "r = Relu(Add(Conv(a, w), 1)) return y = Mul(r, Clip({}, 0, 6))"
         ("Mul(_, 1)", "return y = Mul(a, 1)", "return y = Mul(Slice(a, [0], [0], [3]), f32[0] [])"),
         ("ReduceSum(_, [-1])", "return y = ReduceSum(a, [3])", "return y = ReduceSum(a, [2])"),
         ("Abs(unary+(Add(_, _)))", "return y = Abs(Neg(Exp(Add(a, b))))", "return y = Abs(Add(a, b))"),
-        ("Concat(xs... @ Relu(_))", "return y = Concat(Relu(a), Relu(b), axis = 0)", "return y = Concat(Relu(a), b, axis = 0)"),
+        ("Concat(xs... @ Relu(_))", "return y = Concat(Relu(a), Relu(b), axis = 0)",
+         "return y = Concat(Relu(a), b, axis = 0)"),
         ("(f @ _)(f(_))", "return y = Neg(Neg(a))", "return y = Neg(Abs(a))"),
         ("Sum(const, xs...) where len(xs) == 2", "return y = Sum(a, 1, b)", "return y = Sum(a, b, b)"),
         ("Neg(_: f32[1, _..., n, n])", "return y = Neg(a)", "return y = Neg(Reshape(a, [1, 2, 8]))"),
-        ('Pad(_, _, mode = "edge" | "reflect")', 'return y = Pad(a, i64[8] 0, mode = "reflect")', "return y = Pad(a, i64[8] 0)"),
+        ('Pad(_, _, mode = "edge" | "reflect")', 'return y = Pad(a, i64[8] 0, mode = "reflect")',
+         "return y = Pad(a, i64[8] 0)"),
         ("LeakyRelu(_, alpha = 0.01)", "return y = LeakyRelu(a)", "return y = LeakyRelu(a, alpha = 0.011)"),
         ("Neg(x) where uses(x) == 1", "return y = Neg(a)", "return y = Neg(a), z = Abs(a)"),
         ("Sin(x), Cos(x)", "return y = Sin(a), z = Cos(a)", "return y = Sin(a), z = Cos(b)"),
@@ -197,7 +199,8 @@ def test_an_old_opset_matches_in_the_newest_spelling(tmp_path):
 
 def test_matches_lie_within_bodies_and_do_not_cross_into_them(run):
     graph = """t = Neg(a)
-        return y = If(c, then_branch = graph() { return u = Abs(Neg(b)) }, else_branch = graph() { return v = Abs(t) })"""
+        return y = If(c, then_branch = graph() { return u = Abs(Neg(b)) },
+                         else_branch = graph() { return v = Abs(t) })"""
     assert [match["node"] for match in run.search("Abs(Neg(_))", graph, inputs="a: f32[4], b: f32[4], c: bool[]")] == [
         "u"
     ]

@@ -103,7 +103,8 @@ def test_a_large_shared_weight_is_not_copied(tmp_path):
 
 def test_weights_that_are_folded_as_they_are_written(tmp_path):
     model = parse_onnx(
-        "(float[2,300] x) => (float[2,200] y) { t = Transpose(w)  f = Cast<to = 1>(t)  m = MatMul(x, f)  y = Mul(m, k) }"
+        """(float[2,300] x) => (float[2,200] y) {
+            t = Transpose(w)  f = Cast<to = 1>(t)  m = MatMul(x, f)  y = Mul(m, k) }"""
     )
     model.graph.initializer.append(numpy_helper.from_array(noise(200, 300, dtype=np.float64), "w"))
     model.graph.initializer.append(numpy_helper.from_array(noise(200), "k"))

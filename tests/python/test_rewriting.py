@@ -149,7 +149,10 @@ def test_a_literal_takes_its_sibling_s_dtype_or_declines(run):
     )
 
 
-@pytest.mark.parametrize(("dtype", "factor", "merges"), [("f32", 4, True), ("f32", 1e30, False), ("f32", 1e-30, False), ("f16", 300, False), ("f16", 1e-4, False)])  # fmt: skip
+@pytest.mark.parametrize(
+    ("dtype", "factor", "merges"),
+    [("f32", 4, True), ("f32", 1e30, False), ("f32", 1e-30, False), ("f16", 300, False), ("f16", 1e-4, False)],
+)
 def test_a_fold_must_not_overflow_or_flush(run, dtype, factor, merges):
     rule = "rule r [reorders_rounding]: Mul(Mul(x, p @ const), q @ const) => Mul(x, Mul(p, q))"
     result = run.rewrite(rule, f"return y = Mul(Mul(a, {factor}), {factor})", inputs=f"a: {dtype}[4]")
