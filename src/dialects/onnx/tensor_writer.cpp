@@ -47,7 +47,9 @@ void TensorWriter::add(Key key, const Tensor& tensor, std::string_view name) {
       for (const std::string& text : loaded.strings()) out_.add_bytes(bytes_key(tensor_proto::kStringData), text);
       return;
     }
-    const bool apart = placement_ == Placement::kAllApart || (placement_ == Placement::kWeightsApart && !name.empty());
+    const bool was_apart = tensor.file_range() != nullptr && tensor.file_range()->file != state_.file;
+    const bool apart =
+        placement_ == Placement::kAllApart || (placement_ == Placement::kWeightsApart && (!name.empty() || was_apart));
     add_elements(tensor.byte_size(), apart, [&tensor](Encoder& to) { to.append(tensor); });
   });
 }
