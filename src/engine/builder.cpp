@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/composite.h"
 #include "ir/dialect.h"
 #include "ir/inference.h"
 #include "ir/model.h"
@@ -85,6 +86,10 @@ std::vector<Value*> Builder::build(const Op& op, std::span<const Term> operands,
   Node& node = graph().make_node(op, values, result_count);
   node.attributes = std::move(attributes);
   if (op.dialect == nullptr) node.callee = function_for(graph().model(), op);
+  if (is_composite(node.callee) && std::ranges::count(graph().model().functions, &op, &Function::op) > 1) {
+    fail_with(fmt::format("{} stands for several different composites", printable(op.qualified_name())));
+    return {};
+  }
   if (node.callee != nullptr && &graph().outermost() != &graph().model().graph()) {
     fail_with("a call within a function could make that function recursive");
     return {};
