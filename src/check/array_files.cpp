@@ -114,6 +114,14 @@ NamedTensors load_inputs(const std::string& path, const Model& model) {
   return tensors;
 }
 
+Tensor load_array(const std::string& path, std::string_view name) {
+  if (path.ends_with(".npy")) return tensor_of(read_npy(path));
+  const std::vector<NumpyArray> arrays = read_npz(path);
+  const auto found = arrays.size() == 1 ? arrays.begin() : std::ranges::find(arrays, name, &NumpyArray::name);
+  if (found == arrays.end()) fail("{}: it has no array '{}'", printable(path), printable(name));
+  return tensor_of(*found);
+}
+
 void save_arrays(const std::string& path, const NamedTensors& tensors) {
   std::vector<NumpyArray> arrays;
   std::unordered_set<std::string_view> written;

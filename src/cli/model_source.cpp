@@ -21,6 +21,7 @@ Model& ModelSource::load() {
   static auto& kept = *new std::vector<std::unique_ptr<Model>>();
   model_ = kept.emplace_back(load_model(path)).get();
   nodes_in_file_ = model_->node_count();
+  for (const Value* input : model_->graph().inputs()) inputs_in_file_.emplace(input->name, input);
   try {
     removed_inputs_ = apply_edits(*model_, edits);
   } catch (const Error& error) {
@@ -33,6 +34,9 @@ NamedTensors ModelSource::inputs_from(const std::string& npz_path) const {
   NamedTensors inputs = load_inputs(npz_path, *model_);
   const std::unordered_set<std::string_view> removed(removed_inputs_.begin(), removed_inputs_.end());
   std::erase_if(inputs, [&removed](const auto& input) { return removed.contains(input.first); });
+  for (auto& [name, tensor] : inputs) {
+    if (const auto input = inputs_in_file_.find(name); input != inputs_in_file_.end()) name = input->second->name;
+  }
   return inputs;
 }
 

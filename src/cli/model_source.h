@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -25,12 +26,14 @@ class ModelSource {
   /// After `load`: the operators that the file had.
   int64_t nodes_in_file() const { return nodes_in_file_; }
 
-  /// After `load`: the arrays of an .npz file, without those for inputs that the edits removed.
+  /// After `load`: the arrays of an .npz file, without those for inputs that the edits removed. An array
+  /// that has an input's name in the file gets its new one.
   NamedTensors inputs_from(const std::string& npz_path) const;
 
  private:
   Model* model_ = nullptr;
   int64_t nodes_in_file_ = 0;
+  std::map<std::string_view, const Value*> inputs_in_file_;
   std::vector<std::string> removed_inputs_;
 };
 

@@ -57,6 +57,12 @@ bool passes_check(const TransformOptions& options, const Baseline& baseline, Mod
 void TransformOptions::declare(Arguments& arguments, bool needs_output) {
   arguments.option({"-o,--output", "OUT", "Where to write the result; it may be IN", needs_output}, output);
   source.declare(arguments);
+  arguments.option({"--expose", "NAMES", "Add these inner values to the outputs, as in a,b"}, source.edits.exposed);
+  arguments.option({"--fix-input", "NAME=VALUE", "Make an input a constant: a number, a list, an .npy or .npz file"},
+                   source.edits.fixed_inputs);
+  arguments.option({"--rename", "OLD=NEW", "Rename a value, an input or an output"}, source.edits.renames);
+  arguments.option({"--protect", "NAMES", "Keep these values and their names through all rewrites"},
+                   source.edits.protected_values);
   arguments.flag("--freeze-initializers", "Make constants of the inputs that have defaults",
                  source.edits.freeze_initializers);
   arguments.flag("--distinct-dims", "Do not assume that dimensions of one name have one size",

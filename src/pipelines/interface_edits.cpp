@@ -7,24 +7,14 @@
 #include <unordered_set>
 
 #include "ir/inference.h"
+#include "pipelines/given_tensor.h"
+#include "support/commas.h"
 #include "support/error.h"
 #include "support/lexer.h"
 #include "support/text.h"
 
 namespace regraft {
 namespace {
-
-std::vector<std::string_view> split_at_commas(std::string_view text) {
-  std::vector<std::string_view> parts;
-  for (size_t start = 0; !text.empty() && start <= text.size();) {
-    const size_t end = std::min(text.find(',', start), text.size());
-    std::string_view part = text.substr(start, end - start);
-    part.remove_prefix(std::min(part.find_first_not_of(' '), part.size()));
-    parts.push_back(part.substr(0, part.find_last_not_of(' ') + 1));
-    start = end + 1;
-  }
-  return parts;
-}
 
 Dim parse_size(std::string_view text, std::string_view edit) {
   if (text == "?" || text == "-1") return {};
@@ -46,19 +36,67 @@ Dim parse_size(std::string_view text, std::string_view edit) {
        guess.empty() ? fmt::format("'regraft {}' lists them", listing) : guess);
 }
 
-class Editor {
+/// The values of a graph by name.
+class Values {
  public:
-  Editor(Model& model, bool distinct_dims) : model_(model), graph_(model.graph()), distinct_dims_(distinct_dims) {
-    graph_.sort();
-    for (Node& node : graph_) {
-      if (infer(node)) failing_.insert(&node);
+  explicit Values(const Graph& graph) {
+    for (const Node& node : graph) {
       for (Value* result : node.results()) {
         if (result != nullptr) values_.emplace(result->name, result);
       }
     }
-    for (Value* value : graph_.inputs()) values_.emplace(value->name, value);
-    for (Value* value : graph_.constants()) values_.emplace(value->name, value);
+    for (Value* value : graph.inputs()) values_.emplace(value->name, value);
+    for (Value* value : graph.constants()) values_.emplace(value->name, value);
     values_.erase("");
+  }
+
+  /// Returns whether its name was free.
+  bool add(Value& value) { return values_.insert_or_assign(value.name, &value).second; }
+  void remove(const Value& value) { values_.erase(value.name); }
+
+  Value& find(std::string_view name) const {
+    if (const auto found = values_.find(name); found != values_.end()) return *found->second;
+    std::vector<std::string_view> known;
+    known.reserve(values_.size());
+    for (const auto& entry : values_) known.push_back(entry.first);
+    fail_unknown("value", name, std::move(known), "info --values");
+  }
+
+  /// Those that lists such as "a,b" name, each once. A name may have a comma in it.
+  std::vector<Value*> find_all(const std::vector<std::string>& lists, std::string_view option) const {
+    std::vector<Value*> found;
+    for (const std::string& list : lists) {
+      for (const std::string_view name :
+           values_.contains(list) ? std::vector<std::string_view>{list} : split_at_commas(list)) {
+        if (std::ranges::find(found, &find(name)) == found.end()) found.push_back(&find(name));
+      }
+    }
+    if (found.empty() && !lists.empty()) fail("{} needs at least one name", option);
+    return found;
+  }
+
+  /// The two sides of "NAME=TEXT". Either may have a '=' in it.
+  std::pair<Value*, std::string_view> split(std::string_view edit, std::string_view usage) const {
+    const size_t first = edit.find('=');
+    if (first == std::string_view::npos || edit.ends_with('=')) fail("{}, not '{}'", usage, printable(edit));
+    size_t sign = first;
+    while (sign != std::string_view::npos && !values_.contains(edit.substr(0, sign))) sign = edit.find('=', sign + 1);
+    if (sign == std::string_view::npos) sign = first;
+    return {&find(edit.substr(0, sign)), edit.substr(sign + 1)};
+  }
+
+ private:
+  std::unordered_map<std::string_view, Value*> values_;
+};
+
+class Editor {
+ public:
+  Editor(Model& model, bool distinct_dims)
+      : model_(model), graph_(model.graph()), distinct_dims_(distinct_dims), values_(graph_) {
+    graph_.sort();
+    for (Node& node : graph_) {
+      if (infer(node)) failing_.insert(&node);
+    }
     for (const Value* input : graph_.inputs()) {
       if (input->uses().empty()) unused_.insert(input);
     }
@@ -83,7 +121,7 @@ class Editor {
     if (colon == std::string_view::npos) {
       fail("--input-shape takes NAME:SIZES, as in x:1,3,224,224, not '{}'", printable(edit));
     }
-    Value* value = &find(edit.substr(0, colon));
+    Value* value = &values_.find(edit.substr(0, colon));
     Shape shape;
     for (const std::string_view size : split_at_commas(edit.substr(colon + 1))) shape.push_back(parse_size(size, edit));
     const Type& old = value->type;
@@ -96,28 +134,33 @@ class Editor {
       fail("'{}' is {}, so it cannot have the shape {}", printable(value->name), to_string(known), to_string(shape));
     }
     if (shaped_.contains(value)) fail("'{}' is given two shapes", printable(value->name));
-    if (old.shape && !distinct_dims_) {
-      for (size_t i = 0; i < shape.size(); ++i) {
-        if (const auto name = (*old.shape)[i].name(); name && !shape[i].is_unknown()) bind(*name, shape[i]);
-      }
-    }
+    bind_sizes(old, shape);
     if (!value->is_input()) value = &cut_at(*value);
     value->type.shape = std::move(shape);
     declare(*value, value->type);
     shaped_.insert(value);
   }
 
-  void set_outputs(const std::vector<std::string>& lists) {
-    std::vector<Value*> outputs;
-    for (const std::string& list : lists) {
-      // A name may have a comma in it.
-      for (const std::string_view name :
-           values_.contains(list) ? std::vector<std::string_view>{list} : split_at_commas(list)) {
-        if (std::ranges::find(outputs, &find(name)) == outputs.end()) outputs.push_back(&find(name));
-      }
+  void fix_input(std::string_view edit) {
+    const auto [input, text] = values_.split(edit, "--fix-input takes NAME=VALUE, as in scale=0.5");
+    if (!input->is_input()) fail("'{}' is no input, or is fixed already", printable(input->name));
+    const Type type = shaped_.contains(input) ? input->type : with_bindings(input->type);
+    input->default_value = given_tensor(text, input->name, type);
+    bind_sizes(type, shape_of(input->default_value.extents()));
+    input->data_source = {};
+    graph_.freeze_input(*input);
+    declare(*input, input->type);
+    shaped_.insert(input);
+  }
+
+  void expose(const std::vector<std::string>& lists) {
+    for (Value* value : values_.find_all(lists, "--expose")) {
+      if (!value->is_output()) graph_.add_output(*value);
     }
-    if (outputs.empty()) fail("--outputs needs at least one name");
-    graph_.sink().set_operands(outputs);
+  }
+
+  void set_outputs(const std::vector<std::string>& lists) {
+    graph_.sink().set_operands(values_.find_all(lists, "--outputs"));
     unused_.clear();
     prunes_ = true;
   }
@@ -145,12 +188,11 @@ class Editor {
   }
 
  private:
-  Value& find(std::string_view name) const {
-    if (const auto found = values_.find(name); found != values_.end()) return *found->second;
-    std::vector<std::string_view> known;
-    known.reserve(values_.size());
-    for (const auto& entry : values_) known.push_back(entry.first);
-    fail_unknown("value", name, std::move(known), "info --values");
+  /// Other inputs that have a named dimension of `type` take its size too.
+  void bind_sizes(const Type& type, const Shape& shape) {
+    for (size_t i = 0; type.shape && !distinct_dims_ && i < shape.size(); ++i) {
+      if (const auto name = (*type.shape)[i].name(); name && !shape[i].is_unknown()) bind(*name, shape[i]);
+    }
   }
 
   void bind(std::string_view name, Dim size) {
@@ -181,7 +223,7 @@ class Editor {
     inner.replace_uses_with(input);
     inner.declared = nullptr;
     inner.declaration_source = {};
-    values_[input.name] = &input;
+    values_.add(input);
     prunes_ = true;
     return input;
   }
@@ -225,7 +267,7 @@ class Editor {
   Graph& graph_;
   bool distinct_dims_;
   bool prunes_ = false;
-  std::unordered_map<std::string_view, Value*> values_;
+  Values values_;
   std::map<std::string_view, Dim> bindings_;
   std::unordered_set<const Value*> shaped_;
   std::unordered_set<const Value*> unused_;
@@ -241,6 +283,22 @@ Type with_distinct_dims(Type type) {
   return type;
 }
 
+/// All at once, so that two values can swap their names.
+void rename(Model& model, Values& values, const std::vector<std::string>& edits) {
+  std::vector<std::pair<Value*, std::string_view>> renames;
+  for (const std::string& edit : edits) {
+    const auto [value, name] = values.split(edit, "--rename takes OLD=NEW, as in input.1=image");
+    if (std::ranges::count(renames, value, &decltype(renames)::value_type::first) > 0)
+      fail("'{}' is renamed twice", printable(value->name));
+    renames.emplace_back(value, name);
+  }
+  for (const auto& [value, name] : renames) values.remove(*value);
+  for (const auto& [value, name] : renames) {
+    value->name = model.keep(std::string(name));
+    if (!values.add(*value)) fail("the name '{}' is taken", printable(name));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> apply_edits(Model& model, const InterfaceEdits& edits) {
@@ -249,11 +307,14 @@ std::vector<std::string> apply_edits(Model& model, const InterfaceEdits& edits) 
   for (Value* input : old_inputs) {
     if (edits.freeze_initializers && input->default_value) graph.freeze_input(*input);
   }
-  if (!edits.dims.empty() || !edits.input_shapes.empty() || !edits.outputs.empty()) {
+  if (!edits.dims.empty() || !edits.input_shapes.empty() || !edits.outputs.empty() || !edits.fixed_inputs.empty() ||
+      !edits.exposed.empty()) {
     Editor editor(model, edits.distinct_dims);
     for (const std::string& edit : edits.dims) editor.set_dim(edit);
     for (const std::string& edit : edits.input_shapes) editor.set_shape(edit);
+    for (const std::string& edit : edits.fixed_inputs) editor.fix_input(edit);
     if (!edits.outputs.empty()) editor.set_outputs(edits.outputs);
+    editor.expose(edits.exposed);
     editor.finish();
   }
   if (edits.distinct_dims) {
@@ -264,6 +325,11 @@ std::vector<std::string> apply_edits(Model& model, const InterfaceEdits& edits) 
   std::vector<std::string> gone;
   for (const Value* input : old_inputs) {
     if (!input->is_input() && !input->name.empty()) gone.emplace_back(input->name);
+  }
+  if (!edits.protected_values.empty() || !edits.renames.empty()) {
+    Values values(graph);
+    for (Value* value : values.find_all(edits.protected_values, "--protect")) value->is_protected = true;
+    rename(model, values, edits.renames);
   }
   return gone;
 }

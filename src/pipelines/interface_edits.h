@@ -23,6 +23,16 @@ struct InterfaceEdits {
 
   /// Drops the assumption that dimensions of one name have one size. Declarations keep their names.
   bool distinct_dims = false;
+
+  /// As in "scale=0.5": inputs that become constants. See `given_tensor`.
+  std::vector<std::string> fixed_inputs;
+
+  /// As in "a,b": values that become outputs too, and values that no rewrite may replace.
+  std::vector<std::string> exposed;
+  std::vector<std::string> protected_values;
+
+  /// As in "old=new". They come last, so all other edits have the old names.
+  std::vector<std::string> renames;
 };
 
 /// Edits the main graph, and leaves it sorted and inferred if shapes or outputs changed. Returns the names of

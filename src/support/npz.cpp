@@ -122,6 +122,17 @@ std::vector<NumpyArray> read_npz(const std::string& path) {
   return arrays;
 }
 
+NumpyArray read_npy(const std::string& path) {
+  const MappedFile file(path);
+  NumpyArray array;
+  try {
+    decode(std::string(file.contents()), array);
+  } catch (const Error& error) {
+    fail("{}: cannot read the array: {}", printable(path), error.what());
+  }
+  return array;
+}
+
 void write_npz(const std::string& path, std::vector<NumpyArray> arrays) {
   std::vector<ZipEntry> entries;
   entries.reserve(arrays.size());

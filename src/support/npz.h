@@ -19,6 +19,9 @@ struct NumpyArray {
 /// Throws an `Error` that names the file, the array and the cause.
 std::vector<NumpyArray> read_npz(const std::string& path);
 
+/// The same for what `numpy.save` writes. The array has no name.
+NumpyArray read_npy(const std::string& path);
+
 /// The same arrays give the same bytes. A failure leaves what was at `path` whole.
 void write_npz(const std::string& path, std::vector<NumpyArray> arrays);
 
