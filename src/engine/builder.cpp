@@ -113,6 +113,10 @@ std::vector<Value*> Builder::finish(Node& node, Folder::Care care) {
     return refuse("cannot run: " + *problem);
   Folder::Result folded = folder_.fold_detached(node, care);
   if (folded.outcome == Folder::Outcome::kOutOfRange) return refuse("would overflow or lose its precision");
+  const bool stays_unchecked =
+      folded.outcome == Folder::Outcome::kTooLarge || folded.outcome == Folder::Outcome::kNotEvaluated;
+  if (stays_unchecked && care == Folder::Care::kOverflowAndUnderflow)
+    return refuse("is too large to fold, or cannot be evaluated");
   std::vector<Value*> results(node.results().begin(), node.results().end());
   for (size_t i = 0; i < folded.tensors.size(); ++i) {
     if (results[i] != nullptr) results[i] = &graph().make_constant(std::move(folded.tensors[i]));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <cmath>
 
 #include "ir/evaluation.h"
 #include "support/error.h"
@@ -19,6 +20,9 @@ constexpr uint64_t kLargestKept = uint64_t{64} << 10U;
 
 /// Deferred folds nest their calls, and hold one operand each in memory while they run.
 constexpr int kDeepestDeferral = 8;
+
+/// A rule may compute with f16 weights in f64 before it narrows them again.
+constexpr uint64_t kWidestCast = 4;
 
 constexpr uint64_t kLargestLimit = uint64_t{1} << 60U;
 
@@ -79,6 +83,26 @@ bool can_defer(const Node& node, int depth) {
          is_wide_float(node.result()) && is_wide_float(node.operand(0)) && depth <= kDeepestDeferral;
 }
 
+/// Trained weights have dead channels whose values lie at the bottom of the f32 range. Beside
+/// weights of an ordinary size, what those lose is far below the rounding of the others.
+bool has_ordinary_weights(const Tensor& tensor) {
+  constexpr int64_t kFewestWeights = 16;
+  constexpr double kOrdinary = 1e-6;
+  if (tensor.size() < kFewestWeights || (bit_width(tensor.dtype()) < 32 && tensor.dtype() != DType::kBF16))
+    return false;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (std::fabs(tensor.number(i)) >= kOrdinary) return true;
+  }
+  return false;
+}
+
+/// Judges the floating-point exceptions that computing `result` raised.
+bool left_range(const Tensor& result, Folder::Care care) {
+  if (std::fetestexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO) != 0) return true;
+  return care == Folder::Care::kOverflowAndUnderflow && std::fetestexcept(FE_UNDERFLOW) != 0 &&
+         !has_ordinary_weights(result);
+}
+
 /// `fits` says whether results of a size may be kept.
 Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uint64_t)> fits) {
   if (node.op().effect != Effect::kPure || node.view == Node::View::kOpaque || node.results().empty()) return {};
@@ -105,9 +129,7 @@ Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uin
     } catch (const Error&) {
       return {Outcome::kNotEvaluated, {}};
     }
-    const int underflow = care == Folder::Care::kOverflowAndUnderflow ? FE_UNDERFLOW : 0;
-    if (checks && std::fetestexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO | underflow) != 0)
-      return {Outcome::kOutOfRange, {}};
+    if (checks && left_range(results[0].tensor, care)) return {Outcome::kOutOfRange, {}};
   }
   if (defers) {
     const auto later = [&node, operands] { return evaluate(node, operands)[0].tensor; };
@@ -160,7 +182,8 @@ Folder::Result Folder::fold(const Node& node) const {
 
 Folder::Result Folder::fold_detached(const Node& node, Care care) const {
   return compute(node, care, [&](uint64_t size) {
-    return size <= kNegligibleSize || size <= size_of_operands(node, false) + std::max(limit_, kDefaultLimit);
+    return size <= kNegligibleSize ||
+           size <= kWidestCast * size_of_operands(node, false) + std::max(limit_, kDefaultLimit);
   });
 }
 

@@ -32,9 +32,12 @@ void Node::add_dependencies(std::vector<Node*>& found) const { collect_dependenc
 
 bool Node::precedes(const Node& other) const {
   if (rank_ != other.rank_) return rank_ < other.rank_;
-  const Node* node = next_;
-  while (node != nullptr && node != &other && node->rank_ == rank_) node = node->next_;
-  return node == &other;
+  // Many nodes may share a rank, so walk on from both: the cost is the distance between them.
+  const auto has_left = [this](const Node* node) { return node == nullptr || node->rank_ != rank_; };
+  for (const Node *mine = next_, *theirs = other.next_;; mine = mine->next_, theirs = theirs->next_) {
+    if (mine == &other || theirs == this || has_left(mine)) return mine == &other;
+    if (has_left(theirs)) return true;
+  }
 }
 
 void Graph::move_before(Node& position, Node& node) {

@@ -62,7 +62,11 @@ void append_new(Rules& rules, const Rules& more) {
 
 Rules given_rules(RuleSet& set, const RuleChoice& choice) {
   Rules rules;
-  for (const std::string& file : choice.files) append_new(rules, set.load(file).rules);
+  for (const std::string& file : choice.files) {
+    const Rules& loaded = set.load(file).rules;
+    if (loaded.empty()) fail("{}: the file holds no rule", printable(file));
+    append_new(rules, loaded);
+  }
   append_new(rules, choice.rules);
   return rules;
 }

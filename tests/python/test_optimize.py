@@ -113,6 +113,26 @@ def test_weights_that_are_folded_as_they_are_written(tmp_path):
     assert_same_results(model, result, [{"x": noise(2, 300)}])
 
 
+@pytest.mark.parametrize(
+    ("dtype", "live", "dead", "folds"),
+    [
+        (np.float32, 1, 1e-30, True),
+        (np.float32, 1e-30, 1e-30, False),
+        (np.float16, 1, 1, True),
+        (np.float16, 1, 1e-4, False),
+    ],
+)
+def test_a_scale_folds_unless_it_flushes_weights_that_matter(tmp_path, dtype, live, dead, folds):
+    name = "float" if dtype == np.float32 else "float16"
+    model = parse_onnx(f"({name}[1,600,1] x) => ({name}[1,1200,1] y) {{ c = Conv(x, w)  y = Mul(c, k) }}")
+    scale = np.array([dead] + [live] * 1199, dtype).reshape(-1, 1)
+    weights = np.broadcast_to(scale[..., None], (1200, 600, 1))
+    model.graph.initializer.extend(
+        [numpy_helper.from_array(weights, "w"), numpy_helper.from_array(scale * dtype(1.5), "k")]
+    )
+    assert operators(optimized(model, tmp_path)[0]) == (["Conv"] if folds else ["Conv", "Mul"])
+
+
 def test_the_report_has_a_table_and_names_what_stopped_it(tmp_path):
     graph = RuleRuns(tmp_path).graph("return y = Identity(my.Mystery(Identity(a))), z = Add(a, Gather([1.0], [5]))")
     text = regraft("optimize", graph, "-o", tmp_path / "out.graph").stdout

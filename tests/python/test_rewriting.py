@@ -184,6 +184,15 @@ def test_rewrite_leaves_all_else_alone(run):
     assert [node.op_type for node in result.model.graph.node] == ["Exp", "Constant", "Identity", "Add", "Add"]
 
 
+def test_control_edges_and_nodes_without_results_stay(run, tmp_path):
+    graph = run.graph("my.Log(Neg(Neg(b))) as log t = Neg(a) as inner after(log) return y = Abs(Neg(t))")
+    regraft("optimize", graph, "-o", tmp_path / "out.graph")
+    text = (tmp_path / "out.graph").read_text()
+    assert "my.Log(b)" in text
+    assert "after(log)" in text
+    assert text.count("Neg(") == 2
+
+
 def test_rules_are_picked_by_tag_and_traced(run):
     rules = "rule one [mine]: Neg(Neg(x)) => x\nrule two: Abs(Abs(x)) => Abs(x)\nrule unreal [abstract]: Exp(x) => x"
     graph = "return y = Exp(Abs(Abs(Neg(Neg(a)) as outer)))"

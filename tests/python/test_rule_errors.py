@@ -104,5 +104,6 @@ def test_rule_files_that_cannot_be_read(run, tmp_path):
     wide = tmp_path / "wide.rules"
     wide.write_text("rule r: Relu(x) => x", encoding="utf-16")
     assert "save it as UTF-8" in regraft_error(*command, wide)
+    assert "my.rules: the file holds no rule" in regraft_error(*command, run.rules("# nothing yet"))
     assert "absent.rules: cannot read" in regraft_error(*command, tmp_path / "absent.rules")
     assert "did you mean 'no-ops'" in regraft_error(*command, "noops")
