@@ -43,7 +43,7 @@ Term most(const Term& a, const Term& b) {
 
 /// Over the arguments, or over the items of the only one.
 Term reduce(Arguments arguments, Term (*combine)(const Term&, const Term&), const Term& if_empty) {
-  const Term list = arguments.size() == 1 ? arguments[0].to_list() : Term();
+  Term list = arguments.size() == 1 ? arguments[0].to_list() : Term();
   if (list.is_unknown()) return list;
   if (!list.is_none()) arguments = *list.get<Term::List>();
   Term result = arguments.empty() ? if_empty : arguments[0].to_number();
