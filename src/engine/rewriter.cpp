@@ -7,6 +7,7 @@
 #include "engine/decision_tree.h"
 #include "engine/deduplicator.h"
 #include "engine/transaction.h"
+#include "ir/dialect.h"
 #include "ir/inference.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -213,7 +214,8 @@ class Rewriter {
       if (stays) std::swap(replacement.old, replacement.with);
       if (replacement.old == nullptr || replacement.old->uses().empty()) continue;
       // An identity to keep an output's name would be a twin again.
-      const bool is_identity = replacement.old->producer()->op().has(Op::kReshapes);
+      const Op& op = replacement.old->producer()->op();
+      const bool is_identity = op.dialect != nullptr && &op == &op.dialect->identity();
       if (replacement.old->is_protected || (is_identity && Editor::needs_identity(*replacement.old, *replacement.with)))
         return false;
       replacements_.push_back(replacement);
