@@ -66,6 +66,16 @@ Term uses(Arguments arguments, Context& context) {
   return Dim(std::ssize(value.uses()));
 }
 
+Term users(Arguments arguments, Context& context) {
+  const Value& value = arguments[0].require_value();
+  context.watch_uses(value);
+  Term::List firsts;
+  for (const Use use : value.uses()) {
+    if (Value* first = use.node->result(0)) firsts.emplace_back(first);
+  }
+  return firsts;
+}
+
 Term marked(Arguments arguments, Context& /*context*/) {
   const Node* node = arguments[0].require_value().producer();
   return node != nullptr && std::ranges::count(node->marks, arguments[1].require_string()) > 0;
@@ -128,6 +138,7 @@ constexpr BuiltinFunction kFunctions[] = {
     {"operands", 1, 1, on_producer<operands>},
     {"results", 1, 1, on_producer<results>},
     {"uses", 1, 1, uses},
+    {"users", 1, 1, users},
     {"marked", 2, 2, marked},
     {"mark", 2, 2, mark},
     {"constant", 2, 2, constant},
