@@ -96,11 +96,31 @@ bool has_ordinary_weights(const Tensor& tensor) {
   return false;
 }
 
+/// Real f16 weights always have some that underflow. These are off by no more than the rounding of any
+/// normal number, so they do no harm if every slice, along every axis, holds such a number too.
+bool has_normal_halves_throughout(const Tensor& result) {
+  constexpr double kSmallestNormal = 0x1p-14;
+  if (result.dtype() != DType::kF16 || result.extents().empty() || result.size() == 0) return false;
+  int64_t stride = result.size();
+  for (const int64_t extent : result.extents()) {
+    stride /= extent;
+    for (int64_t slice = 0; slice < extent; ++slice) {
+      const auto is_normal = [&](int64_t i) {
+        return std::fabs(result.number((i / stride * extent + slice) * stride + i % stride)) >= kSmallestNormal;
+      };
+      int64_t i = 0;
+      while (i < result.size() / extent && !is_normal(i)) ++i;
+      if (i == result.size() / extent) return false;
+    }
+  }
+  return true;
+}
+
 /// Judges the floating-point exceptions that computing `result` raised.
 bool left_range(const Tensor& result, Folder::Care care) {
   if (std::fetestexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO) != 0) return true;
   return care == Folder::Care::kOverflowAndUnderflow && std::fetestexcept(FE_UNDERFLOW) != 0 &&
-         !has_ordinary_weights(result);
+         !has_ordinary_weights(result) && !has_normal_halves_throughout(result);
 }
 
 /// `fits` says whether results of a size may be kept.
