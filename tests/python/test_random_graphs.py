@@ -1,0 +1,75 @@
+"""`optimize` on random graphs, against ONNX Runtime. For a longer run, set SEEDS to a range such as 1000:9000."""
+
+import os
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, NotImplemented, RuntimeException
+
+from helpers import assert_same, regraft_json, save
+from random_graphs import random_graph
+
+SEEDS = range(*map(int, os.environ.get("SEEDS", "0:150").split(":")))
+REFUSALS = (Fail, InvalidArgument, NotImplemented, RuntimeException)
+
+
+def runner(path):
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(None, inputs), strict=True))
+
+
+def known_results(path, input_sets):
+    """The inputs that the runtime accepts, each with its results. It lacks some dtypes, and some empty cases."""
+    try:
+        run = runner(path)
+    except NotImplemented:
+        return
+    for inputs in input_sets:
+        try:
+            yield inputs, run(inputs)
+        except REFUSALS:
+            continue
+
+
+def check(seed, folder):
+    """Whether the runtime could run the graph. Odd seeds keep the rounding, and so must keep every bit."""
+    model, input_sets = random_graph(seed)
+    onnx.checker.check_model(model, full_check=True)
+    source, result = save(model, folder / "in.onnx"), folder / "out.onnx"
+    cases = list(known_results(source, input_sets))
+    if not cases:
+        return False
+    flags = ["--skip", "reorders_rounding"] * (seed % 2)
+    regraft_json("optimize", source, "-o", result, *flags)
+    optimized = onnx.load(result)
+    onnx.checker.check_model(optimized, full_check=True)
+    assert (optimized.graph.input, optimized.graph.output) == (model.graph.input, model.graph.output)
+    run = runner(result)
+    # The runtime computes f16 in f32, and rounds only where it happens to leave f32.
+    is_half = model.graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
+    for inputs, want in cases:
+        got = run(inputs)
+        assert_same(want, got, 1e-2 if is_half else 1e-4)
+        if flags and not is_half:
+            np.testing.assert_equal(got, want)
+    applied = regraft_json("optimize", result, "-o", folder / "again.onnx", *flags)["applied"]
+    # Before opset 9 no Constant holds integers, so such an output is written as an Identity, which folds again.
+    assert set(applied) <= ({"fold_constants"} if model.opset_import[0].version < 9 else set()), applied
+    return True
+
+
+def test_results_survive_and_a_second_run_finds_nothing(tmp_path):
+    faults, ran = [], 0
+    for seed in SEEDS:
+        try:
+            ran += check(seed, tmp_path)
+        except Exception as error:
+            faults.append(f"seed {seed}: {error!r:.300}")
+    assert not faults, "\n".join(faults)
+    assert ran >= 0.8 * len(SEEDS)
