@@ -143,7 +143,7 @@ def flatten(g, x):
 
 @motif(5, rank=1)
 def transpose(g, x, perm=None):
-    if perm is None and g.maybe(0.15):
+    if perm is None and (x.rank == 0 or g.maybe(0.15)):
         return g.add("Transpose", x, shape=x.shape[::-1])
     perm = perm or g.sample(range(x.rank), x.rank)
     return g.add("Transpose", x, perm=perm, shape=[x.shape[i] for i in perm])
@@ -326,7 +326,8 @@ def linear(g, x):
     shape = [*rows, fixed(columns)]
     if g.maybe():
         y = g.add("MatMul", x, g.weights(x.dtype, inner, columns) / 2, shape=shape)
-        return follow(g, y, arithmetic, g.choice([batch_norm, transpose, reshape]), arithmetic)
+        y = commuted(g, "Add", y, g.weights(x.dtype, columns)) if g.maybe() else y
+        return follow(g, y, g.choice([arithmetic, batch_norm, transpose, reshape]), arithmetic, chance=0.8)
     flat = x if x.rank == 2 else g.reshape(x, [rows, x.shape[-1:]])
     flips_a, flips_b = g.maybe(0.2), g.maybe()
     w = g.weights(x.dtype, *([columns, inner] if flips_b else [inner, columns])) / 2
@@ -351,7 +352,10 @@ def normalization(g, x):
     square = g.add("Pow", x, x.dtype.type(2)) if g.maybe() else g.add("Mul", x, x)
     root = g.node("Sqrt", g.node("Add", g.node("ReduceMean", square, g.axes(axes, x.rank)), x.dtype.type(0.25)))
     y = g.add("Div", x, root) if g.maybe() else g.add("Mul", x, g.node("Reciprocal", root))
-    return follow(g, y, arithmetic, arithmetic, chance=0.8)
+    for op in ("Mul", "Add"):
+        if is_fixed(y.shape[-1]) and g.maybe():
+            y = commuted(g, op, y, g.weights(y.dtype, y.shape[-1][0]))
+    return follow(g, y, arithmetic, arithmetic)
 
 
 @motif(2, "f")
@@ -368,6 +372,20 @@ def activation(g, x):
         cubic = with_number(g, "Mul", g.add("Mul", g.add("Mul", x, x), x), 0.044715)
         gate = g.add("Tanh", with_number(g, "Mul", commuted(g, "Add", x, cubic), (2 / np.pi) ** 0.5))
     return with_number(g, "Mul", commuted(g, "Mul", x, with_number(g, "Add", gate, 1)), 0.5)
+
+
+@motif(1, "f", rank=3)
+def recurrent(g, x):
+    if x.rank != 3 or x.dtype != np.float32 or not has_weights(x, 2) or g.opset < 9:
+        return None
+    g.defined -= {k for k in g.defined if any(size[k] == 0 for size in x.shape)}
+    op, gates = g.choice([("LSTM", 4), ("GRU", 3), ("RNN", 1)])
+    shape = [ONE, x.shape[1], fixed(2)]
+    value = helper.make_tensor("", code("f"), [1], [g.choice([0, 0, 1])])
+    states = [g.node("ConstantOfShape", g.sizes(shape), value=value)] * (2 if op == "LSTM" else 1)
+    w, r = (g.weights(x.dtype, 1, 2 * gates, size) / 8 for size in (x.shape[2][0], 2))
+    every, last = g.node(op, x, w, r, None, None, *states, hidden_size=2, results=2)
+    return g.value(last, x.dtype, shape) if g.maybe() else g.value(every, x.dtype, [x.shape[0], *shape])
 
 
 @motif(1)

@@ -52,11 +52,11 @@ def test_the_same_input_gives_the_same_bytes_and_a_second_run_finds_nothing(tmp_
 
 def test_fixed_sizes_fold_shapes(tmp_path):
     model = parse_onnx(
-        "(float[batch,3] x) => (float[batch,3] y) { s = Shape(x)  z = ConstantOfShape(s)  y = Max(x, z) }"
+        "(float[batch,3] x) => (float[batch,6] y) { s = Shape(x)  z = ConstantOfShape(s)  y = Concat<axis=1>(x, z) }"
     )
-    assert operators(optimized(model, tmp_path)[0]) == ["Shape", "ConstantOfShape", "Max"]
+    assert operators(optimized(model, tmp_path)[0]) == ["Shape", "ConstantOfShape", "Concat"]
     fixed = optimized(model, tmp_path, "--dim", "batch=2")[0]
-    assert (operators(fixed), shapes(fixed.graph.output)) == (["Max"], {"y": [2, 3]})
+    assert (operators(fixed), shapes(fixed.graph.output)) == (["Concat"], {"y": [2, 6]})
 
 
 def test_distinct_dims_drops_the_assumption_that_one_name_is_one_size(tmp_path):

@@ -10,7 +10,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, N
 from helpers import assert_same, regraft_json, save
 from random_graphs import random_graph
 
-SEEDS = range(*map(int, os.environ.get("SEEDS", "0:150").split(":")))
+SEEDS = range(*map(int, os.environ.get("SEEDS", "0:200").split(":")))
 REFUSALS = (Fail, InvalidArgument, NotImplemented, RuntimeException)
 
 
