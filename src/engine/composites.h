@@ -15,7 +15,7 @@ struct CompositeOptions {
   /// Go on each call, beside or in place of those of ir/composite.h. None may hold a graph.
   std::vector<Attribute> attributes;
 
-  /// Sees each match that would be claimed, in the unchanged graph, and returns a reason to refuse it.
+  /// Sees each match that would be claimed, in the unchanged graph, and returns a printable reason to refuse it.
   /// The matcher then tries other ways to match. If it throws, the model is as it was.
   std::function<std::optional<std::string>(const Match&)> veto;
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "ir/clone.h"
 #include "ir/composite.h"
@@ -125,8 +126,9 @@ class BodyBuilder {
 
   void build() {
     for (const Value* input : fragment_.inputs) twins_[input] = &mirror(*input, body_.add_input({}, {}));
-    for (const Node* node : fragment_.nodes) {
-      Node& twin = copy(*node);
+    for (Node* node : fragment_.nodes) {
+      // Erasing the node needs its bodies, and none of its other attributes.
+      Node& twin = copy(*node, node->bodies().empty() ? std::exchange(node->attributes, {}) : node->attributes);
       for (const Value* result : node->results()) {
         if (result != nullptr) twins_[result] = twin.result(result->result_index());
       }
@@ -152,10 +154,10 @@ class BodyBuilder {
     return twin;
   }
 
-  Node& copy(const Node& node) {
+  Node& copy(const Node& node, std::vector<Attribute> attributes) {
     Node& twin = body_.make_node(node.op(), node.operands(), 0);
     twin.name = node.name;
-    twin.attributes = node.attributes;
+    twin.attributes = std::move(attributes);
     twin.source = node.source;
     twin.is_new = node.is_new;
     twin.view = node.view;
@@ -193,7 +195,7 @@ class BodyBuilder {
     Value*& twin = constants_[&constant];
     if (twin != nullptr) return *twin;
     if (constant.producer() != nullptr && is_stored_constant(constant)) {
-      twin = copy(*constant.producer()).result(constant.result_index());
+      twin = copy(*constant.producer(), constant.producer()->attributes).result(constant.result_index());
       static_cast<Facts&>(*twin) = constant;
     } else {
       twin = &mirror(constant, body_.add_constant(constant.constant));
@@ -230,6 +232,7 @@ class Library {
   }
 
  private:
+  /// Each region has a name of its own, so comparing them would only cost time.
   static bool is_shared(const Fragment& fragment) {
     return std::ranges::count(fragment.attributes, kPatternAttribute, &Attribute::name) > 0 &&
            std::ranges::all_of(fragment.nodes, [](const Node* node) { return node->bodies().empty(); });
@@ -259,11 +262,11 @@ class Library {
   std::unordered_map<std::string, const Function*> shared_;
 };
 
-Node& add_call(const Fragment& fragment, const Function& function) {
+Node& add_call(Fragment& fragment, const Function& function) {
   Node& last = *fragment.nodes.back();
   Node& call = last.graph().make_node(*fragment.op, fragment.inputs, fragment.outputs.size());
   call.name = fragment.name;
-  call.attributes = fragment.attributes;
+  call.attributes = std::move(fragment.attributes);
   call.callee = &function;
   call.is_new = true;
   for (Value* result : call.results()) {
@@ -299,7 +302,9 @@ Node* enclosing_node(Node& node, const Graph& graph) {
 }
 
 bool is_stored_constant(const Value& value) {
-  return value.constant && (value.producer() != nullptr ? value.producer()->op().has(Op::kLiteral) : !value.is_input());
+  const Node* producer = value.producer();
+  return value.constant &&
+         (producer != nullptr ? producer->op().has(Op::kLiteral) && !producer->has_control_edges() : !value.is_input());
 }
 
 void for_each_host_graph(Model& model, FunctionRef<void(Graph&)> visit, FunctionRef<bool(const Node&)> is_closed) {
@@ -315,15 +320,15 @@ void for_each_host_graph(Model& model, FunctionRef<void(Graph&)> visit, Function
   }
 }
 
-std::vector<Node*> outline(Model& model, std::span<const Fragment> fragments) {
+std::vector<Node*> outline(Model& model, std::span<Fragment> fragments) {
   Library library(model);
   std::vector<Node*> calls;
   calls.reserve(fragments.size());
   // One fragment's inputs are another's outputs, so nothing is replaced until all calls are made.
-  for (const Fragment& fragment : fragments) calls.push_back(&add_call(fragment, library.function_for(fragment)));
+  for (Fragment& fragment : fragments) calls.push_back(&add_call(fragment, library.function_for(fragment)));
 
   std::vector<Value*> constants;
-  std::set<Graph*> changed;
+  std::set<Graph*> unsorted;
   for (size_t i = 0; i < fragments.size(); ++i) {
     for (Node* node : fragments[i].nodes) {
       for_each_read(*node, [&constants](Use use) {
@@ -332,10 +337,12 @@ std::vector<Node*> outline(Model& model, std::span<const Fragment> fragments) {
       node->graph().erase(*node);
     }
     for (Value* result : calls[i]->results()) fragments[i].outputs[result->result_index()]->replace_uses_with(*result);
-    changed.insert(&calls[i]->graph().outermost());
+    // The call stands where the last node did, which is too late for what reads an earlier one.
+    const auto is_last = [&](const Value* output) { return output->producer() == fragments[i].nodes.back(); };
+    if (!std::ranges::all_of(fragments[i].outputs, is_last)) unsorted.insert(&calls[i]->graph().outermost());
   }
   for (Value* constant : constants) release(*constant);
-  for (Graph* graph : changed) graph->sort();
+  for (Graph* graph : unsorted) graph->sort();
   return calls;
 }
 

@@ -14,6 +14,8 @@ inline constexpr uint64_t kLargestCopiedConstant = 4096;
 struct Fragment {
   const Op* op = nullptr;
   std::string_view name;
+
+  /// They move to the call.
   std::vector<Attribute> attributes;
 
   /// In the graph's order.
@@ -27,11 +29,11 @@ struct Fragment {
 };
 
 /// Replaces each fragment by a call, returns the calls, and leaves the graphs sorted. The fragments must
-/// not overlap or form a cycle. Those with one operator and the same body share a function.
+/// not overlap or form a cycle. Composites with one operator and the same body share a function.
 ///
 /// A call's results keep their names and facts. A body knows no types, since they may hold for one call
 /// alone, unless it has quantized ones, which nothing could infer again; such a body is not shared.
-std::vector<Node*> outline(Model& model, std::span<const Fragment> fragments);
+std::vector<Node*> outline(Model& model, std::span<Fragment> fragments);
 
 /// Visits the operands of `node`, and those within its bodies that come from outside it.
 void for_each_read(Node& node, FunctionRef<void(Use)> visit);

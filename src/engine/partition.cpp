@@ -22,11 +22,6 @@ class Partitioner {
         regions_(model.node_id_limit(), kNoRegion),
         readers_(model.value_id_limit(), kNoRegion) {
     for (const Function& function : model.functions) taken_.insert(function.op);
-    for (const Graph* graph : model.outermost_graphs()) {
-      graph->for_each_node([this](const Node& node) {
-        if (node.op().dialect == nullptr && node.callee == nullptr) taken_.insert(&node.op());
-      });
-    }
   }
 
   std::vector<Region> run() {

@@ -231,7 +231,8 @@ def test_the_models_own_functions_are_partitioned(partition):
 
 
 def test_reasons(partition, tmp_path):
-    model = parse_onnx("""(float[1,2,8,8] a, float[2,2,1,1] v) => (float[1,2,2,2] r, float[1,2,8,8] y, float[1,2,8,8] z) {
+    model = parse_onnx("""(float[1,2,8,8] a, float[2,2,1,1] v)
+        => (float[1,2,2,2] r, float[1,2,8,8] y, float[1,2,8,8] z) {
         k = Constant <value_float = 2.0> ()
         c = Conv <strides = [4, 4]> (a, w) r = Relu(c)
         d = Conv(a, v) e = Erf(d) y = Mul(e, k)
