@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cfenv>
-#include <cmath>
 
+#include "engine/underflow.h"
 #include "ir/evaluation.h"
 #include "support/error.h"
 
@@ -83,44 +83,11 @@ bool can_defer(const Node& node, int depth) {
          is_wide_float(node.result()) && is_wide_float(node.operand(0)) && depth <= kDeepestDeferral;
 }
 
-/// Trained weights have dead channels whose values lie at the bottom of the f32 range. Beside
-/// weights of an ordinary size, what those lose is far below the rounding of the others.
-bool has_ordinary_weights(const Tensor& tensor) {
-  constexpr int64_t kFewestWeights = 16;
-  constexpr double kOrdinary = 1e-6;
-  if (tensor.size() < kFewestWeights || (bit_width(tensor.dtype()) < 32 && tensor.dtype() != DType::kBF16))
-    return false;
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (std::fabs(tensor.number(i)) >= kOrdinary) return true;
-  }
-  return false;
-}
-
-/// Real f16 weights always have some that underflow. These are off by no more than the rounding of any
-/// normal number, so they do no harm if every slice, along every axis, holds such a number too.
-bool has_normal_halves_throughout(const Tensor& result) {
-  constexpr double kSmallestNormal = 0x1p-14;
-  if (result.dtype() != DType::kF16 || result.extents().empty() || result.size() == 0) return false;
-  int64_t stride = result.size();
-  for (const int64_t extent : result.extents()) {
-    stride /= extent;
-    for (int64_t slice = 0; slice < extent; ++slice) {
-      const auto is_normal = [&](int64_t i) {
-        return std::fabs(result.number((i / stride * extent + slice) * stride + i % stride)) >= kSmallestNormal;
-      };
-      int64_t i = 0;
-      while (i < result.size() / extent && !is_normal(i)) ++i;
-      if (i == result.size() / extent) return false;
-    }
-  }
-  return true;
-}
-
 /// Judges the floating-point exceptions that computing `result` raised.
 bool left_range(const Tensor& result, Folder::Care care) {
   if (std::fetestexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO) != 0) return true;
   return care == Folder::Care::kOverflowAndUnderflow && std::fetestexcept(FE_UNDERFLOW) != 0 &&
-         !has_ordinary_weights(result) && !has_normal_halves_throughout(result);
+         !tolerates_underflow(result);
 }
 
 /// `fits` says whether results of a size may be kept.

@@ -337,6 +337,7 @@ def test_file_that_is_cut_anywhere_is_refused(tmp_path):
     whole = parse_onnx(RELU).SerializeToString()
     for size in range(3, len(whole)):
         assert "cut short" in refusal(whole[:size], tmp_path)
+    assert "the field at byte 2 of 5 cannot be read" in refusal(b"\x08\x09\x3a\x64\x0a", tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -143,8 +143,12 @@ std::unique_ptr<Model> read(const std::shared_ptr<FileState>& state, const std::
     return read_checked(state);
   } catch (const Error& error) {
     cause = error.what();
-  } catch (const protozero::exception&) {
+  } catch (const protozero::exception& error) {
     cause = state->ir_version > 0 ? "it is cut short or damaged" : "it is not an ONNX model";
+    if (const auto* field = dynamic_cast<const MalformedField*>(&error); field != nullptr && state->ir_version > 0) {
+      cause += fmt::format(": the field at byte {} of {} cannot be read", field->start - state->contents.data(),
+                           state->contents.size());
+    }
   }
   if (!state->contents.empty()) {
     if (const auto what = recognize_foreign_file(state->contents)) {

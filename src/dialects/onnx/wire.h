@@ -84,23 +84,32 @@ inline constexpr Key kDType = varint_key(1), kShape = bytes_key(2), kElement = b
 }
 // clang-format on
 
-/// Steps through a message's fields. Throws a `protozero::exception` where the bytes are no message.
+struct MalformedField : protozero::exception {
+  explicit MalformedField(const char* at) : start(at) {}
+  const char* start;
+};
+
+/// Steps through a message's fields. Throws a `MalformedField` where the bytes are no message.
 class Fields {
  public:
   explicit Fields(std::string_view message) : reader_(message.data(), message.size()) {}
 
   bool next() {
     const char* start = reader_.data().data();
-    if (!reader_.next()) return false;
-    key = reader_.tag_and_type();
-    switch (reader_.wire_type()) {
-      case protozero::pbf_wire_type::varint: number = reader_.get_uint64(); break;
-      case protozero::pbf_wire_type::fixed64: number = reader_.get_fixed64(); break;
-      case protozero::pbf_wire_type::fixed32: number = reader_.get_fixed32(); break;
-      default: {
-        const protozero::data_view view = reader_.get_view();
-        bytes = {view.data(), view.size()};
+    try {
+      if (!reader_.next()) return false;
+      key = reader_.tag_and_type();
+      switch (reader_.wire_type()) {
+        case protozero::pbf_wire_type::varint: number = reader_.get_uint64(); break;
+        case protozero::pbf_wire_type::fixed64: number = reader_.get_fixed64(); break;
+        case protozero::pbf_wire_type::fixed32: number = reader_.get_fixed32(); break;
+        default: {
+          const protozero::data_view view = reader_.get_view();
+          bytes = {view.data(), view.size()};
+        }
       }
+    } catch (const protozero::exception&) {
+      throw MalformedField(start);
     }
     whole = {start, reader_.data().data()};
     return true;
