@@ -168,7 +168,9 @@ bool Matcher::dispatch(const Pattern& pattern, Value* subject, Next next) {
       if (subject->producer() == nullptr) return miss(pattern, subject);
       return bind(pattern.slot, &subject->producer()->op(), pattern.location) && value(*parts[0], subject, next);
     case Kind::kResult:
-      if (subject->producer() == nullptr || std::cmp_not_equal(subject->result_index(), pattern.index))
+      // A negative index stands for any result.
+      if (subject->producer() == nullptr ||
+          (pattern.index >= 0 && std::cmp_not_equal(subject->result_index(), pattern.index)))
         return miss(pattern, subject);
       return value(*parts[0], subject->producer()->result(), next);
     default: return miss(pattern, subject);

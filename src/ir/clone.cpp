@@ -44,6 +44,7 @@ class Cloner {
     twin.declaration_source = value.declaration_source;
     twin.data_source = value.data_source;
     twin.default_value = value.default_value;
+    twin.is_protected = value.is_protected;
     values_[&value] = &twin;
   }
 
