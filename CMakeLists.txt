@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(regraft VERSION 0.1.0 LANGUAGES CXX)
 
 option(REGRAFT_TESTS "Build the C++ tests" OFF)
+option(REGRAFT_PYTHON "Build the Python module; Python_EXECUTABLE must have nanobind" ${SKBUILD})
 # The default follows the compiler and not the preset, so that the presets share their objects.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   set(is_tested_compiler ON)
@@ -62,6 +63,10 @@ set_source_files_properties(src/cli/command_line.cpp PROPERTIES
   COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS REGRAFT_VERSION="${PROJECT_VERSION}")
 if(REGRAFT_STATIC)
   target_link_options(regraft PRIVATE -static)
+endif()
+
+if(REGRAFT_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(REGRAFT_TESTS)

@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CORPUS := build/corpus
-CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find src tests python -name '*.cpp' -o -name '*.h')
 
 .PHONY: all demo test lint format bench sanitize clean develop-packages test-build
 .NOTPARALLEL:
@@ -17,12 +17,12 @@ demo:
 	$(MAKE) all
 	build/regraft optimize examples/demo.onnx -o build/demo.optimized.onnx --check
 
-test: test-build .venv/test.stamp
+test: test-build
 	ctest --test-dir build --output-on-failure
 	$(BIN)/pytest -q
 	$(MAKE) lint
 
-lint: test-build .venv/test.stamp
+lint: test-build
 	@clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -38,19 +38,19 @@ sanitize: .venv/test.stamp
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build --preset sanitize
 	ctest --test-dir build/sanitize --output-on-failure
-	REGRAFT=build/sanitize/regraft $(BIN)/pytest -q
+	REGRAFT=build/sanitize/regraft $(BIN)/pytest -q --ignore=tests/python/package
 
 bench: .venv/bench.stamp all $(CORPUS)/complete.stamp
 	$(BIN)/python bench/race.py $(CORPUS)
 
 clean:
-	rm -rf build
+	rm -rf build build-wheel
 
 develop-packages:
 	@tools/install_packages.sh build develop
 
-test-build: develop-packages
-	cmake --preset test --log-level=WARNING
+test-build: develop-packages .venv/test.stamp
+	cmake --preset test --log-level=WARNING -DREGRAFT_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python
 	cmake --build --preset test
 
 .venv/%.stamp: requirements/%.txt requirements/test.txt | develop-packages

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run clang-tidy on every C++ file of a build, in parallel, skipping those that passed as they are.
+"""Run clang-tidy on our C++ files in a build, in parallel, skipping those that passed as they are.
 
 Usage: tidy.py BUILD_FOLDER        (from the project's root, after a build)
 
@@ -52,9 +52,10 @@ def main(build: Path) -> int:
         return done.returncode == 0
 
     entries = json.loads((build / "compile_commands.json").read_text())
-    not_generated = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
+    folders = [Path(name).absolute() for name in ("src", "tests", "python")]
+    ours = [entry for entry in entries if any(map(Path(entry["file"]).is_relative_to, folders))]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = list(pool.map(passes_tidy, not_generated))
+        verdicts = list(pool.map(passes_tidy, ours))
     print(f"clang-tidy: {sum(verdicts)} of {len(verdicts)} files pass")
     return 0 if all(verdicts) else 1
 

@@ -1,0 +1,32 @@
+"""Finds subgraphs in machine-learning models and rewrites them."""
+
+from . import _core, ops, pattern
+from ._core import Error
+from ._graph import Attributes, Graph, Node, Op, TensorType, Value
+from ._model import Model, load
+from ._pipelines import Rule, apply_rules, optimize, partition, rule
+from .pattern._matching import Match
+from .pattern._rewriting import Declined
+
+__version__ = _core.VERSION
+
+__all__ = [
+    "Attributes",
+    "Declined",
+    "Error",
+    "Graph",
+    "Match",
+    "Model",
+    "Node",
+    "Op",
+    "Rule",
+    "TensorType",
+    "Value",
+    "apply_rules",
+    "load",
+    "ops",
+    "optimize",
+    "partition",
+    "pattern",
+    "rule",
+]

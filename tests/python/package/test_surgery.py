@@ -1,0 +1,154 @@
+"""Walking and editing a model by hand, and constants as NumPy views."""
+
+import gc
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+from package_helpers import assert_equivalent, inputs_for, model_of, operators, proto_of, run
+
+import regraft
+from helpers import parse_onnx
+from regraft import ops
+
+
+def loaded(body, **options):
+    """From a file's records, which an edit must not leave in force."""
+    return regraft.load(proto_of(model_of(body, **options)))
+
+
+def test_a_graph_from_nothing():
+    model = regraft.Model(opset=13)
+    x = model.add_input("x", [2, 4])
+    weights = np.arange(12, dtype=np.float32).reshape(4, 3)
+    first, rest = ops.Split(ops.Relu(ops.MatMul(x, weights) + 1), [1, 2], axis=1)
+    model.outputs = [y := ops.concatenate([rest, first], axis=1)]
+    y.name = "y"
+    assert (y.shape, y.dtype) == ((2, 3), "float32")
+    want = np.roll(np.maximum(inputs_for(model)["x"] @ weights + 1, 0), -1, 1)
+    np.testing.assert_allclose(run(model)["y"], want, rtol=1e-5)
+
+
+def test_walking():
+    model = loaded(
+        "t = Softmax(a) as first  u = Add(t, t) return y = Squeeze(u, [0])", signature="a: f32[1, n]", opset=11
+    )
+    t = model.value("t")
+    assert (t.producer.name, t.shape, t.users, t.attrs["axis"]) == ("first", (1, "n"), [model.node("u")], 1)
+    assert model.outputs[0].args[1].numpy().tolist() == [0]
+    with pytest.raises(KeyError):
+        model.value("missing")
+
+
+def test_edits_reach_the_file():
+    model = loaded("w = f32[4] 2  t = Softmax(Mul(a, w)) return y = Squeeze(Unsqueeze(t, [0]), [0])", opset=11)
+    model.value("w").set_data([1, 2, 3, 4])
+    model.node("t").attrs["axis"] = 0
+    model.value("a").name = "x"
+    model.node("y").set_input(1, None)
+    model.remove_input(model.value("b"))
+    want = "return y = Softmax(Mul(x, [1, 2, 3, 4]), axis = 0)"
+    assert_equivalent(model_of(want, "x: f32[2, 4]", 11), model)
+
+
+def test_inserting_after_a_value_keeps_the_output_names():
+    model = loaded("t = Neg(a) return t, y = Abs(t)")
+    t = model.value("t")
+    t.replace_uses_with(ops.Relu(t + 1))
+    assert operators(model) == ["Neg", "Add", "Relu", "Abs"]
+    assert_equivalent(model_of("t = Relu(Add(Neg(a), 1)) return t, y = Abs(t)"), model)
+    model.value("y").replace_uses_with(model.inputs[1])
+    model.remove_dead()
+    assert_equivalent(model_of("return t = Relu(Add(Neg(a), 1)), y = Identity(b)"), model)
+
+
+def test_an_edit_changes_the_types_downstream():
+    model = loaded("t = ReduceSum(a, [0]) return y = Abs(t)")
+    model.node("t").attrs["keepdims"] = 0
+    assert model.outputs[0].shape == run(model)["y"].shape == (4,)
+    model.set_input_shapes({"a": [5, 3]})
+    assert model.outputs[0].shape == run(model)["y"].shape == (3,)
+
+
+def test_editing_a_body():
+    branches = "then_branch = graph() { return t = Neg(a) }, else_branch = graph() { return Abs(a) }"
+    model = loaded(f"return y = If(c, {branches})", signature="a: f32[2], c: bool[]")
+    (inner,) = model.node("y").attrs["then_branch"].outputs
+    inner.replace_uses_with(inner + model.inputs[0])
+    assert run(model)["y"].tolist() == [0, 0]
+    with pytest.raises(regraft.Error, match="only inside"):
+        model.outputs = [inner]
+
+
+def test_invalid_edits_raise(tmp_path):
+    model = loaded("t = Neg(a) u = Add(t, b) return y = Abs(u)")
+    for edit, message in [
+        (lambda: model.node("t").set_input(0, model.value("y")), "cycle"),
+        (lambda: model.node("t").erase(), "is used"),
+        (lambda: model.value("t").set_data(np.ones(1)), "no constant"),
+        (lambda: model.value("t") + np.ones(3, np.float32), "cannot run"),
+        (lambda: model.value("t") + loaded("return Neg(a)").inputs[0], "another model"),
+        (lambda: model.node("t").attrs.update(axis=1), "no attribute"),
+    ]:
+        with pytest.raises(regraft.Error, match=message):
+            edit()
+    for operand, message in [
+        (np.ones(3, np.float32), "Add 'u' cannot run"),
+        (np.ones(4, np.int8), "i8"),
+        (None, "'u'"),
+    ]:
+        model.node("u").set_input(1, operand)
+        with pytest.raises(regraft.Error, match=message):
+            model.save(tmp_path / "out.onnx")
+    assert not (tmp_path / "out.onnx").exists()
+    model.node("u").set_input(1, model.value("b"))
+    assert_equivalent(model_of("return y = Abs(Sub(b, a))"), model)
+
+
+def test_a_protected_value_survives_optimize():
+    model = loaded("t = Transpose(a) return Transpose(t)")
+    model.value("t").protected = True
+    assert regraft.optimize(model).value("t").shape == (4, 2)
+
+
+def test_an_untouched_model_keeps_its_bytes():
+    proto = parse_onnx("(float[2] a) => (float[2] y) { k = Constant<value_float = 2.0>() y = Mul(a, k) }")
+    model = regraft.load(proto)
+    assert operators(model) == ["Mul"] and model.value("k").numpy() == 2
+    assert model.to_bytes() == proto.SerializeToString()
+
+
+@pytest.mark.parametrize(
+    "dtype", [np.float32, np.float16, np.int64, np.bool_, np.complex64, ml_dtypes.bfloat16, ml_dtypes.int4, object]
+)
+@pytest.mark.parametrize("shape", [(), (0, 2), (3, 5)])
+def test_constants_make_the_round_trip(dtype, shape, tmp_path):
+    numbers = np.arange(-7, np.prod(shape) - 7, dtype=int).reshape(shape)
+    array = np.asarray(numbers.astype(str if dtype is object else dtype), dtype)
+    graph = onnx.helper.make_graph([], "g", [], [], [onnx.numpy_helper.from_array(array, "w")])
+    onnx.save(onnx.helper.make_model(graph), tmp_path / "in.onnx")
+    view = regraft.load(tmp_path / "in.onnx").value("w").numpy()
+    gc.collect()
+    assert (view.dtype, view.shape, view.tolist(), view.flags.writeable) == (dtype, shape, array.tolist(), False)
+    model = regraft.Model()
+    model.outputs = [model.add_node("my.Op", view)]
+    (written,) = onnx.ModelProto.FromString(model.to_bytes()).graph.initializer
+    assert onnx.numpy_helper.to_array(written).tolist() == array.tolist()
+
+
+def test_weights_are_views_that_outlive_their_model(tmp_path):
+    weights = np.arange(40_000, dtype=np.float32).reshape(200, 200)
+    model = regraft.Model()
+    model.outputs = [model.add_input("x", [200, 200]) + ops.Neg(model.add_constant(weights, "w"))]
+    model.save(tmp_path / "in.onnx")
+    model = regraft.load(tmp_path / "in.onnx")
+    view = model.value("w").numpy()
+    assert np.shares_memory(view, model.copy().value("w").numpy())
+    with pytest.raises(ValueError):
+        view.flags.writeable = True
+    folded = regraft.optimize(model).copy().outputs[0].args[1]
+    del model
+    (tmp_path / "in.onnx").unlink()
+    gc.collect()
+    assert np.array_equal(view, weights) and np.array_equal(folded.numpy(), -weights)
