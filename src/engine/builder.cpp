@@ -72,7 +72,7 @@ Value* Builder::to_value(const Term& term, DType dtype) {
 }
 
 std::vector<Value*> Builder::build(const Op& op, std::span<const Term> operands, Term::Attributes attributes,
-                                   size_t result_count) {
+                                   size_t result_count, const Function* callee) {
   while (!operands.empty() && operands.back().is_none()) operands = operands.first(operands.size() - 1);
   std::vector<Value*> values(operands.size());
   std::ranges::transform(operands, values.begin(), &Term::value);
@@ -85,8 +85,9 @@ std::vector<Value*> Builder::build(const Op& op, std::span<const Term> operands,
   }
   Node& node = graph().make_node(op, values, result_count);
   node.attributes = std::move(attributes);
-  if (op.dialect == nullptr) node.callee = function_for(graph().model(), op);
-  if (is_composite(node.callee) && std::ranges::count(graph().model().functions, &op, &Function::op) > 1) {
+  if (op.dialect == nullptr) node.callee = callee != nullptr ? callee : function_for(graph().model(), op);
+  if (callee == nullptr && is_composite(node.callee) &&
+      std::ranges::count(graph().model().functions, &op, &Function::op) > 1) {
     fail_with(fmt::format("{} stands for several different composites", printable(op.qualified_name())));
     return {};
   }

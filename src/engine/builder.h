@@ -35,9 +35,9 @@ class Builder final : public FunctionContext {
   void forget_effects();
 
   /// The results of a new node, which are constants if all its operands are. Empty if it cannot be
-  /// built; `failure` then says why.
+  /// built; `failure` then says why. `callee` picks among the functions that `op` stands for.
   std::vector<Value*> build(const Op& op, std::span<const Term> operands, Term::Attributes attributes,
-                            size_t result_count);
+                            size_t result_count, const Function* callee = nullptr);
 
   /// A value, or a literal as a constant of `dtype`. Null if that cannot hold it, or the root cannot see the value.
   Value* to_value(const Term& term, DType dtype);
