@@ -52,9 +52,6 @@ nb::object from_attribute(std::string_view name, const AttributeValue& value);
 /// A tensor becomes a detached constant of `graph`.
 Term to_term(nb::handle object, Graph& graph);
 Term::Attributes to_attributes(const Op& op, const nb::dict& attributes, Graph& graph);
-
-/// Makes a new node call `function`, which may be one of several overloads. Null leaves it as it is.
-void set_callee(Node& node, const Function* function);
 DType to_dtype(const std::string& name);
 
 void bind_tensors(nb::module_& module);

@@ -5,7 +5,6 @@
 #include "engine/editor.h"
 #include "engine/matcher.h"
 #include "host_rule.h"
-#include "ir/inference.h"
 #include "pipelines/optimize.h"
 #include "pipelines/shipped_packs.h"
 #include "support/error.h"
@@ -18,13 +17,8 @@ nb::list build(Builder& builder, const Op& op, const Function* function, const n
                const nb::dict& attributes, size_t count) {
   builder.forget_effects();
   const Term terms = to_term(operands, builder.graph());
-  const std::vector<Value*> results =
-      builder.build(op, *terms.get<Term::List>(), to_attributes(op, attributes, builder.graph()), count);
-  if (function != nullptr && !results.empty()) {
-    set_callee(*results[0]->producer(), function);
-    infer(*results[0]->producer());
-  }
-  return borrowed_list(results);
+  return borrowed_list(
+      builder.build(op, *terms.get<Term::List>(), to_attributes(op, attributes, builder.graph()), count, function));
 }
 
 /// Moves what `value` needs in front of `root`, or of the node around it. Fails if that is among them.

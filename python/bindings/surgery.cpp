@@ -73,7 +73,9 @@ nb::list add_node(Graph& graph, const Op& op, const Function* function, const nb
   Node& node = graph.make_node(op, to_operands(graph, op, operands), results);
   node.attributes = to_attributes(op, attributes, graph);
   node.is_new = true;
-  set_callee(node, function);
+  node.callee = function;
+  if (function != nullptr && &graph.outermost() != &graph.model().graph())
+    fail("a call within a function could make that function recursive");
   if (const auto refusal = op.dialect != nullptr ? op.dialect->admit(node) : std::nullopt) fail("{}", *refusal);
   if (const auto problem = infer(node)) fail("the new {} cannot run: {}", printable(op.name), *problem);
   graph.append(node);
@@ -191,15 +193,6 @@ void drop_stale_declarations(Model& model) {
 }
 
 }  // namespace
-
-void set_callee(Node& node, const Function* function) {
-  if (function == nullptr) return;
-  if (&node.graph().outermost() != &node.graph().model().graph())
-    fail("a call within a function could make that function recursive");
-  if (node.operand_count() > function->body->inputs().size())
-    fail("{} has only {} parameters", printable(node.op().name), function->body->inputs().size());
-  node.callee = function;
-}
 
 void bind_surgery(nb::module_& module) {
   module.def("add_node", add_node, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());

@@ -130,6 +130,8 @@ def build(
         function = _function_for(model, raw_op)
     implied = len(function.body().outputs()) if function else _result_count(model, raw_op, operands, attrs)
     count = implied if outputs is None else outputs
+    if function is not None and (len(operands) > len(function.body().inputs()) or count > implied):
+        raise Error(f"{raw_op.name()} has only {len(function.body().inputs())} parameters and {implied} outputs")
     if count < 1:
         raise Error(f"a new {raw_op.name()} needs at least one output")
     given = [to_operand(model, each) for each in operands]
