@@ -10,7 +10,8 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, N
 from helpers import assert_same, regraft_json, save
 from random_graphs import random_graph
 
-SEEDS = range(*map(int, os.environ.get("SEEDS", "0:200").split(":")))
+# 3903 leaves an idle Reshape whose -1 stands for an unknown size.
+SEEDS = [*range(*map(int, os.environ.get("SEEDS", "0:200").split(":"))), 3903]
 REFUSALS = (Fail, InvalidArgument, NotImplemented, RuntimeException)
 
 
@@ -37,11 +38,20 @@ def known_results(path, input_sets):
             continue
 
 
+def with_specials(array):
+    array = array.copy()
+    if array.dtype in (np.float32, np.float64) and array.size >= 3:
+        array.flat[:3] = [np.nan, np.inf, -np.inf]
+    return array
+
+
 def check(seed, folder):
-    """Whether the runtime could run the graph. Odd seeds keep the rounding, and so must keep every bit."""
+    """Whether the runtime could run the graph. Odd seeds keep the rounding, so they must be exact, NaN included."""
     model, input_sets = random_graph(seed)
     onnx.checker.check_model(model, full_check=True)
     source, result = save(model, folder / "in.onnx"), folder / "out.onnx"
+    if seed % 2 and input_sets:
+        input_sets.append({name: with_specials(array) for name, array in input_sets[0].items()})
     cases = list(known_results(source, input_sets))
     if not cases:
         return False
