@@ -164,8 +164,9 @@ bool Evaluator::add_attribute(const Op& op, const Expression& part, Frame frame,
   const AttributeSpec* spec = op.find_attribute(part.name);
   auto converted =
       at(part.location, [&] { return value.to_attribute(spec != nullptr ? std::optional(spec->kind) : std::nullopt); });
-  if (converted) put(attributes, {std::string(part.name), *std::move(converted)}, true);
-  return converted.has_value();
+  if (!converted) return false;
+  put(attributes, {std::string(part.name), *std::move(converted)}, true);
+  return true;
 }
 
 Term Evaluator::build(const Expression& call, Frame frame, std::optional<size_t> result_count) {
@@ -191,7 +192,7 @@ Term Evaluator::build(const Expression& call, Frame frame, std::optional<size_t>
 
 Term Evaluator::build_like(const Expression& expression, Frame frame) {
   const Term model = evaluate(expression.children[1], frame);
-  const Term built = model.is_unknown() ? model : evaluate(expression.children[0], frame);
+  Term built = model.is_unknown() ? model : evaluate(expression.children[0], frame);
   if (built.is_unknown()) return kUnknown;
   Type& type = built.require_value().type;
   Type stated = model.require_value().type;
