@@ -168,6 +168,18 @@ def test_equal_bodies_share_a_function_and_all_go_by_one_name(partition, tmp_pat
     assert onnx.load(tmp_path / "copy.onnx") == onnx.load(tmp_path / "out.onnx")
 
 
+def test_rules_match_composites_but_do_not_guess_their_bodies(partition, tmp_path):
+    graph = "(float[4] a) => (float[4] y) { t = Relu(a) u = Relu(t) v = Neg(u) y = Relu(v) }"
+    partition(graph, "composite npu.f: Relu(_) | Neg(_)", A)
+    rules = """rule rebuild [once]: npu.f(x, **attrs) { Neg(_) } => npu.f(x, **attrs)
+               rule twice [keeps_type]: npu.f(y @ npu.f(_) { Relu(_) }) { Relu(_) } => y"""
+    rules = save(rules, tmp_path / "later.rules")
+    report = regraft_json("rewrite", tmp_path / "out.onnx", "--rules", rules, "-o", tmp_path / "later.onnx")
+    assert report["applied"] == {"twice": 1}
+    assert "several different composites" in report["declined"][0]["reason"]
+    assert_same_results(tmp_path / "in.onnx", tmp_path / "later.onnx", [A])
+
+
 def test_a_partitioned_model_takes_a_second_target(partition, tmp_path):
     partition("(float[4] a) => (float[4] y) { t = Relu(a) u = Neg(t) y = Abs(u) }", "composite npu.f: Relu", A)
     first = (tmp_path / "out.onnx").rename(tmp_path / "first.onnx")
