@@ -42,6 +42,8 @@ sanitize: .venv/test.stamp
 
 bench: .venv/bench.stamp all $(CORPUS)/complete.stamp
 	$(BIN)/python bench/race.py $(CORPUS)
+	$(BIN)/python bench/rewrite_race.py $(CORPUS)
+	$(BIN)/python bench/partition_scale.py
 
 clean:
 	rm -rf build build-wheel
