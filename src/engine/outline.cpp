@@ -155,15 +155,9 @@ class BodyBuilder {
   }
 
   Node& copy(const Node& node, std::vector<Attribute> attributes) {
-    Node& twin = body_.make_node(node.op(), node.operands(), 0);
-    twin.name = node.name;
+    Node& twin = clone_bare_node(node, body_);
+    twin.set_operands(node.operands());
     twin.attributes = std::move(attributes);
-    twin.source = node.source;
-    twin.is_new = node.is_new;
-    twin.view = node.view;
-    twin.version = node.version;
-    twin.callee = node.callee;
-    twin.marks = node.marks;
     for (const Value* result : node.results()) {
       if (result != nullptr) {
         mirror(*result, twin.add_result());

@@ -49,15 +49,8 @@ class Cloner {
   }
 
   void copy(const Node& node, Graph& target) {
-    Node& twin = target.make_node(node.op(), {}, 0);
-    twin.name = node.name;
+    Node& twin = clone_bare_node(node, target);
     twin.attributes = node.attributes;
-    twin.source = node.source;
-    twin.is_new = node.is_new;
-    twin.view = node.view;
-    twin.version = node.version;
-    twin.callee = node.callee;
-    twin.marks = node.marks;
     for (const Value* result : node.results()) {
       if (result != nullptr) {
         copy(*result, twin.add_result());
@@ -87,6 +80,18 @@ class Cloner {
 };
 
 }  // namespace
+
+Node& clone_bare_node(const Node& node, Graph& target) {
+  Node& twin = target.make_node(node.op(), {}, 0);
+  twin.name = node.name;
+  twin.source = node.source;
+  twin.is_new = node.is_new;
+  twin.view = node.view;
+  twin.version = node.version;
+  twin.callee = node.callee;
+  twin.marks = node.marks;
+  return twin;
+}
 
 void clone_graph(const Graph& source, Graph& target) {
   Cloner cloner;

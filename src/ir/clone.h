@@ -8,6 +8,9 @@
 
 namespace regraft {
 
+/// A detached copy in `target`, without operands, results or attributes.
+Node& clone_bare_node(const Node& node, Graph& target);
+
 /// Fills the empty graph `target` with a copy of `source` and its bodies, facts included. Calls keep
 /// their `callee`. A value that `source` reads from a graph around it is read by the copy too, which
 /// requires that both are in one model.
