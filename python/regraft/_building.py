@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from ._graph import Graph, Op, Operand, Value
     from ._model import Model
 
+_MOST_OUTPUTS = 65536
+
 
 class Unbuildable(Error):
     """The model cannot have this node, at its opset or with these operands. A rule then declines."""
@@ -132,8 +134,8 @@ def build(
     count = implied if outputs is None else outputs
     if function is not None and (len(operands) > len(function.body().inputs()) or count > implied):
         raise Error(f"{raw_op.name()} has only {len(function.body().inputs())} parameters and {implied} outputs")
-    if count < 1:
-        raise Error(f"a new {raw_op.name()} needs at least one output")
+    if not 1 <= count <= _MOST_OUTPUTS:
+        raise Error(f"a new {raw_op.name()} can have from 1 to {_MOST_OUTPUTS} outputs, and not {count}")
     given = [to_operand(model, each) for each in operands]
     if (attempt := attempt_on(model)) is not None:
         results = attempt.builder.build(raw_op, function, given, to_attributes(model, raw_op, attrs), count)

@@ -85,6 +85,7 @@ def test_invalid_edits_raise(tmp_path):
     model = loaded("t = Neg(a) u = Add(t, b) return y = Abs(u)")
     for edit, message in [
         (lambda: model.node("t").set_input(0, model.value("y")), "cycle"),
+        (lambda: ops.Split(model.value("t"), outputs=10**10), "65536 outputs"),
         (lambda: model.node("t").erase(), "is used"),
         (lambda: model.value("t").set_data(np.ones(1)), "no constant"),
         (lambda: model.value("t") + np.ones(3, np.float32), "cannot run"),
