@@ -1,6 +1,8 @@
 #include "cli/transform.h"
 
+#include <algorithm>
 #include <cmath>
+#include <cstdio>
 
 #include "check/baseline.h"
 #include "pipelines/model_files.h"
@@ -52,6 +54,17 @@ bool passes_check(const TransformOptions& options, const Baseline& baseline, Mod
   return !comparison.difference;
 }
 
+/// A check writes the model too, so the writer may have said a thing twice.
+void report_warnings(const Model& model, Report& report) {
+  Json warnings = Json::array();
+  for (auto warning = model.warnings.begin(); warning != model.warnings.end(); ++warning) {
+    if (std::find(model.warnings.begin(), warning, *warning) != warning) continue;
+    std::fprintf(stderr, "regraft: warning: %s\n", warning->c_str());
+    warnings.push(*warning);
+  }
+  report.json.set("warnings", std::move(warnings));
+}
+
 }  // namespace
 
 void TransformOptions::declare(Arguments& arguments, bool needs_output) {
@@ -87,6 +100,7 @@ TransformOutcome run_transform(TransformOptions& options, Report& report, Functi
   if (baseline && !passes_check(options, *baseline, model, report)) outcome.status = Status::kNo;
   const bool writes = outcome.status == Status::kDone;
   if (writes) outcome.bytes_after = save_model(model, options.output);
+  report_warnings(model, report);
   outcome.nodes_after = model.node_count();
   if (writes) {
     report.line("Wrote {}: {} -> {} nodes, {} -> {}", printable(options.output), outcome.nodes_before,

@@ -21,6 +21,12 @@ DType literal_dtype(const Op& op, size_t index, std::span<Value* const> operands
   return integral ? DType::kI64 : DType::kF32;
 }
 
+void quantize_as(Value& value, const Type& type) {
+  if (!type.quantization) return;
+  refine(value.type, Type::tensor(type.dtype));
+  value.type.quantization = type.quantization;
+}
+
 const Function* function_for(const Model& model, const Op& op) {
   for (const Function& function : model.functions) {
     if (function.op == &op && function.overload.empty()) return &function;
@@ -62,7 +68,7 @@ Value* Builder::to_value(const Term& term, DType dtype) {
          scope = scope->owner() != nullptr ? &scope->owner()->graph() : nullptr) {
       if (scope == &value->graph()) return value;
     }
-    if (value->constant) return &graph().make_constant(value->constant);
+    if (value->constant) return &graph().make_constant(value->constant, value->type.quantization);
     fail_with(fmt::format("'{}' exists only inside its function", printable(value->name)));
     return nullptr;
   }
@@ -120,7 +126,8 @@ std::vector<Value*> Builder::finish(Node& node, Folder::Care care) {
     return refuse("is too large to fold, or cannot be evaluated");
   std::vector<Value*> results(node.results().begin(), node.results().end());
   for (size_t i = 0; i < folded.tensors.size(); ++i) {
-    if (results[i] != nullptr) results[i] = &graph().make_constant(std::move(folded.tensors[i]));
+    if (results[i] != nullptr)
+      results[i] = &graph().make_constant(std::move(folded.tensors[i]), results[i]->type.quantization);
   }
   return results;
 }
@@ -138,6 +145,7 @@ void Builder::mark(Node& node, std::string_view label) {
 Term Builder::substitute(Value& fragment, Value& from, const Term& to) {
   std::map<const Value*, Value*> copies{{&from, to_value(to, from.type.dtype)}};
   if (copies[&from] == nullptr) return Term::Unknown{};
+  if (to.value() == nullptr) quantize_as(*copies[&from], from.type);
   for (const Node* node : distinct_nodes(*matched_)) {
     if (copies.contains(&fragment)) break;
     std::vector<Value*> operands(node->operands().begin(), node->operands().end());
@@ -148,6 +156,9 @@ Term Builder::substitute(Value& fragment, Value& from, const Term& to) {
     copy.callee = node->callee;
     copy.name = node->name;
     copy.source = node->source;
+    for (const Value* result : node->results()) {
+      if (result != nullptr) quantize_as(*copy.result(result->result_index()), result->type);
+    }
     copies_.push_back(&copy);
     const std::vector<Value*> results = finish(copy, Folder::Care::kJustEvaluate);
     if (results.empty()) return Term::Unknown{};

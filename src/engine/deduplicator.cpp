@@ -42,7 +42,10 @@ uint64_t hash_node(const Node& node) {
 }
 
 bool same_computation(const Node& a, const Node& b) {
-  const auto same_presence = [](const Value* x, const Value* y) { return (x == nullptr) == (y == nullptr); };
+  // A result's dtype and quantization may be all that tells two conversions apart.
+  const auto same_encoding = [](const Value* x, const Value* y) {
+    return x == nullptr || y == nullptr ? x == y : equal(x->type, y->type) != Answer::kNo;
+  };
   const auto is_shared = [&b](const Attribute& attribute) {
     const AttributeValue* other = b.find_attribute(attribute.name);
     return other != nullptr && identical(attribute.value, *other);
@@ -51,7 +54,7 @@ bool same_computation(const Node& a, const Node& b) {
   return b.is_attached() && &a.op() == &b.op() && &a.graph() == &b.graph() &&
          (swapped ||
           std::ranges::equal(a.operands().first(a.operand_count()), b.operands().first(b.operand_count()))) &&
-         std::ranges::equal(a.results(), b.results(), same_presence) && a.attributes.size() == b.attributes.size() &&
+         std::ranges::equal(a.results(), b.results(), same_encoding) && a.attributes.size() == b.attributes.size() &&
          std::ranges::all_of(a.attributes, is_shared) && a.marks == b.marks;
 }
 

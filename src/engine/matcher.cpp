@@ -58,8 +58,8 @@ bool same_term(const Term& a, const Term& b) {
   const auto* right = b.get<Term::List>();
   if (left != nullptr && right != nullptr) return std::ranges::equal(*left, *right, same_term);
   if (a.value() == nullptr || b.value() == nullptr) return equal(a, b) == Answer::kYes;
-  return a.value() == b.value() ||
-         (a.value()->constant && b.value()->constant && identical(a.value()->constant, b.value()->constant));
+  return a.value() == b.value() || (a.value()->constant && b.value()->constant && a.value()->type == b.value()->type &&
+                                    identical(a.value()->constant, b.value()->constant));
 }
 
 std::string describe(Value* value) {

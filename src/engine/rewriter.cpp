@@ -190,7 +190,8 @@ class Rewriter {
     replacements_.clear();
     for (Value* result : node.results()) {
       if (result == nullptr) continue;
-      replacements_.push_back({result, &node.graph().make_constant(std::move(folded.tensors[result->result_index()]))});
+      Tensor& tensor = folded.tensors[result->result_index()];
+      replacements_.push_back({result, &node.graph().make_constant(std::move(tensor), result->type.quantization)});
     }
     editor_.replace(replacements_);
     if (!node.op().has(Op::kLiteral)) record(builtin::kFoldConstants, node);

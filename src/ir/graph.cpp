@@ -91,6 +91,10 @@ void Node::add_control_input(Node& node) {
   ++node.control_users_;
 }
 
+void Node::clear_control_inputs() {
+  for (Node* input : std::exchange(control_inputs_, {})) --input->control_users_;
+}
+
 const AttributeValue* Node::find_attribute(std::string_view attribute) const {
   const auto found = std::ranges::find(attributes, attribute, &Attribute::name);
   return found == attributes.end() ? nullptr : &found->value;
@@ -161,9 +165,10 @@ std::vector<Value*> Graph::constants() const {
   return live;
 }
 
-Value& Graph::make_constant(Tensor tensor) {
+Value& Graph::make_constant(Tensor tensor, std::shared_ptr<const Quantization> quantization) {
   Value& value = model_->new_value(*this);
   static_cast<Facts&>(value) = Facts::of(std::move(tensor));
+  value.type.quantization = std::move(quantization);
   value.erased_ = true;
   return value;
 }

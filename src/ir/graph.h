@@ -53,7 +53,7 @@ class Value : public Facts {
   /// Empty for a new value; `assign_names` makes names unique.
   std::string_view name;
 
-  /// The type that the file claims, if any. It proves something of a model's inputs alone.
+  /// The type that the file claims, if any. Its dtype and quantization hold; its shape does for a model's inputs alone.
   std::shared_ptr<const Type> declared;
 
   /// The file's records of the declaration and of the constant or default.
@@ -150,6 +150,7 @@ class Node {
   bool has_control_edges() const { return !control_inputs_.empty() || control_users_ > 0; }
   bool has_control_users() const { return control_users_ > 0; }
   void add_control_input(Node& node);
+  void clear_control_inputs();
 
   /// The attribute as written, or null.
   const AttributeValue* find_attribute(std::string_view attribute) const;
@@ -264,7 +265,7 @@ class Graph {
   Value& add_constant(Tensor tensor);
 
   /// A constant that the graph lists only once an attached node uses it.
-  Value& make_constant(Tensor tensor);
+  Value& make_constant(Tensor tensor, std::shared_ptr<const Quantization> quantization = nullptr);
 
   /// Requires a constant without a producer or uses.
   void erase_constant(Value& constant);

@@ -52,6 +52,16 @@ std::vector<Facts> inferred_results(Node& node, std::optional<std::string>& prob
   return std::vector<Facts>(node.results().size());
 }
 
+/// Quantization is chosen and not derived: by the declaration, or else by the rule that made the value.
+/// Only a value that has neither keeps what its operator passes on.
+void keep_quantization(Type& found, const Value& value) {
+  const bool is_declared = value.declared && value.declared->is_tensor();
+  if (!is_declared && !value.type.quantization) return;
+  const Type& chosen = is_declared ? *value.declared : value.type;
+  if (chosen.quantization) refine(found, Type::tensor(chosen.dtype));
+  found.quantization = chosen.quantization;
+}
+
 /// A runtime refuses a model that declares a wrong dtype, so that much of a declaration is true.
 void complete(Value& value) {
   if (value.type.dtype == DType::kUnknown && value.declared && value.declared->is_tensor()) {
@@ -115,7 +125,9 @@ std::optional<std::string> infer(Node& node) {
   std::vector<Facts> found = inferred_results(node, problem);
   for (Value* result : node.results()) {
     if (result == nullptr) continue;
-    static_cast<Facts&>(*result) = std::move(found[result->result_index()]);
+    Facts& facts = found[result->result_index()];
+    keep_quantization(facts.type, *result);
+    static_cast<Facts&>(*result) = std::move(facts);
     complete(*result);
   }
   return problem;
@@ -128,6 +140,7 @@ bool infer_further(Node& node) {
   for (Value* result : node.results()) {
     if (result == nullptr) continue;
     Facts& facts = found[result->result_index()];
+    keep_quantization(facts.type, *result);
     changed |= refine(result->type, facts.type);
     changed |= refine_elements(result->elements, std::move(facts.elements));
     if (!result->constant && facts.constant) {

@@ -59,6 +59,9 @@ class Model {
   /// writer then records the inferred types.
   bool write_inferred_types = false;
 
+  /// What the user should hear of from a reader, a pipeline or a writer; safe to print.
+  std::vector<std::string> warnings;
+
   Graph& graph() const { return *main_; }
 
   /// The main graph, then each function's body.

@@ -66,7 +66,7 @@ Answer equal_lists(const Term& a, const Term& b) {
 
 Answer equal_values(Value& a, Value& b) {
   if (&a == &b) return Answer::kYes;
-  if (a.constant && b.constant) return answer(identical(a.constant, b.constant));
+  if (a.constant && b.constant) return answer(a.type == b.type && identical(a.constant, b.constant));
   const Answer types = equal(a.type, b.type);
   return types == Answer::kNo ? types : both(types, equal_lists(Term(&a).to_list(), Term(&b).to_list()));
 }

@@ -2,6 +2,7 @@
 
 #include "ir/model.h"
 #include "lang/functions.h"
+#include "support/error.h"
 
 namespace regraft {
 namespace {
@@ -45,6 +46,11 @@ Term scales(const Value& value) {
 
 Term zero_points(const Value& value) {
   return value.type.quantization ? Term::of(shape_of(value.type.quantization->zero_points)) : Term();
+}
+
+Term quantized_axis(const Value& value) {
+  const auto& quantization = value.type.quantization;
+  return quantization && quantization->scales.size() > 1 ? Term(Dim(quantization->axis)) : Term();
 }
 
 Term operator_of(Node& node, Arguments /*rest*/) { return &node.op(); }
@@ -91,6 +97,52 @@ Term constant(Arguments arguments, Context& context) {
   return tensor ? Term(&context.graph().make_constant(std::move(tensor))) : Term(kUnknown);
 }
 
+/// A number stands for a list of one.
+Term::List as_list(const Term& term) {
+  const auto* list = term.get<Term::List>();
+  return list != nullptr ? *list : Term::List{term};
+}
+
+/// From a dtype, scales, zero points and an axis. Unknown unless they are numbers that a quantization can have.
+Type quantized_type(Arguments arguments) {
+  const Tensor scales = Term(as_list(arguments[1])).to_tensor(DType::kF32);
+  const Tensor zero_points = Term(as_list(arguments[2])).to_tensor(DType::kI64);
+  const auto axis = arguments.size() > 3 ? arguments[3].to_integer() : 0;
+  if (!scales || !zero_points || !axis || scales.size() == 0) return {};
+  const std::span<const float> given = scales.values<float>();
+  Quantization quantization{{given.begin(), given.end()}, zero_points.integers(), given.size() > 1 ? *axis : 0};
+  if (zero_points.size() == 1) quantization.zero_points.resize(given.size(), zero_points.integer(0));
+  if (quantization.zero_points.size() != given.size()) return {};
+  Type type = Type::tensor(arguments[0].to_dtype());
+  type.quantization = std::make_shared<const Quantization>(std::move(quantization));
+  return type;
+}
+
+bool fits_shape(const Quantization& quantization, const Type& type) {
+  if (quantization.scales.size() == 1) return true;
+  return quantization.axis >= 0 && quantization.axis < type.rank() &&
+         (*type.shape)[static_cast<size_t>(quantization.axis)].is(std::ssize(quantization.scales));
+}
+
+Term quantized(Arguments arguments, Context& context) {
+  if (arguments.size() == 3) fail("quantized takes a second value, or a dtype, scales and zero points");
+  const Type wanted = arguments.size() == 2 ? arguments[1].require_value().type : quantized_type(arguments.subspan(1));
+  if (wanted.dtype == DType::kUnknown) return kUnknown;
+  Value* value = arguments[0].value();
+  if (value == nullptr || value->constant) {
+    Tensor tensor = value != nullptr ? value->constant : arguments[0].to_tensor(wanted.dtype);
+    if (!tensor) return kUnknown;
+    value = &context.graph().make_constant(std::move(tensor));
+  } else if (value->producer() == nullptr || value->producer()->is_attached()) {
+    fail("only a constant or the result of a new node can be given a quantization");
+  }
+  refine(value->type, Type::tensor(wanted.dtype));
+  if (value->type.dtype != wanted.dtype || (wanted.quantization && !fits_shape(*wanted.quantization, value->type)))
+    return kUnknown;
+  value->type.quantization = wanted.quantization;
+  return value;
+}
+
 /// The bits of magnitude that an integer type has, or of significand and exponent for a float type.
 struct Precision {
   int digits;
@@ -129,6 +181,8 @@ constexpr BuiltinFunction kFunctions[] = {
     {"size", 1, 1, on_value<size>},
     {"scales", 1, 1, on_value<scales>},
     {"zero_points", 1, 1, on_value<zero_points>},
+    {"quantized_axis", 1, 1, on_value<quantized_axis>},
+    {"quantized", 2, 5, quantized},
     {"name", 1, 1, on_value<name>},
     {"is_input", 1, 1, on_value<is_input>},
     {"is_output", 1, 1, on_value<is_output>},

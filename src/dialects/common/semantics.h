@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include "ir/op.h"
+
+namespace regraft {
+
+/// What a generated operator table cannot say of an operator. The fields are those of `Op`.
+struct Semantics {
+  std::string_view name;
+  void (*infer)(Inference&) = nullptr;
+  void (*evaluate)(Evaluation&) = nullptr;
+  uint16_t traits = 0;
+  Graph* (*chosen_body)(const Node&) = nullptr;
+};
+
+}  // namespace regraft
