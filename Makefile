@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+TF_BIN := .venv-tf/bin
 CORPUS := build/corpus
 CXX_FILES = $(shell find src tests python -name '*.cpp' -o -name '*.h')
 
@@ -17,9 +18,10 @@ demo:
 	$(MAKE) all
 	build/regraft optimize examples/demo.onnx -o build/demo.optimized.onnx --check
 
-test: test-build
+test: test-build .venv-tf/complete.stamp
 	ctest --test-dir build --output-on-failure
 	$(BIN)/pytest -q
+	$(TF_BIN)/pytest -q tests/tensorflow
 	$(MAKE) lint
 
 lint: test-build
@@ -58,6 +60,11 @@ test-build: develop-packages .venv/test.stamp
 .venv/%.stamp: requirements/%.txt requirements/test.txt | develop-packages
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+.venv-tf/complete.stamp: requirements/tensorflow.txt tools/install_tensorflow.py | .venv/test.stamp
+	$(BIN)/python tools/install_tensorflow.py .venv-tf
+	$(TF_BIN)/python -m pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
 $(CORPUS)/complete.stamp: bench/make_corpus.py | .venv/bench.stamp
