@@ -1,0 +1,125 @@
+// Operators that read, write or find elements at positions which a tensor holds.
+
+#include <algorithm>
+#include <array>
+
+#include "dialects/common/meanings.h"
+#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/structure/movement.h"
+#include "dialects/onnx/ops/structure/operands.h"
+
+namespace regraft::common {
+namespace {
+
+/// Indices do not count from the end, as they do in ONNX.
+const Facts& indices_operand(const Composer& call, size_t index) {
+  onnx::math::common_dtype(call, {index}, onnx::math::Domain::kInteger);
+  if (call.evaluates()) {
+    for (const int64_t position : call.tensor(index).integers()) {
+      if (position < 0) fail("index {} is out of range", position);
+    }
+  }
+  return call.operand(index);
+}
+
+void gather_along(Composer& call, std::optional<int64_t> given_axis) {
+  const Facts& indices = indices_operand(call, 1);
+  if (!given_axis || !call.shape(0) || !call.shape(1)) return call.set_all(call.dtype(0));
+  const Shape& input = *call.shape(0);
+  const Shape& picks = *call.shape(1);
+  const auto axis = static_cast<int64_t>(onnx::normalize_axis(*given_axis, input.size()));
+  int64_t batch_axes = call.int_or("batch_dims", 0);
+  if (batch_axes < 0) batch_axes += std::ssize(picks);
+  if (batch_axes == 0) return call.set(call.apply("Gather", {call.operand(0), indices}, {{"axis", axis}}));
+  if (batch_axes < 0 || batch_axes > std::min(axis, std::ssize(picks))) fail("batch_dims is out of range");
+  Shape shape = input;
+  for (int64_t i = 0; i < batch_axes; ++i) shape[i] = onnx::same_size(input[i], picks[i]);
+  shape.insert(shape.erase(shape.begin() + axis), picks.begin() + batch_axes, picks.end());
+  call.set(call.make(call.dtype(0), shape, [&](const Extents& extents) {
+    const int64_t batch = onnx::extent_product(extents, 0, batch_axes);
+    Dims folded(input.begin() + batch_axes - 1, input.end());
+    folded[0] = batch;
+    const Tensor items = call.reshape(call.operand(0), folded).constant;
+    const Tensor rows = call.reshape(indices, {batch, -1}).constant;
+    std::vector<Tensor> parts(batch);
+    for (int64_t i = 0; i < batch; ++i) {
+      const Facts item = Facts::of(onnx::pick_along(items, 0, i));
+      const Facts row = Facts::of(onnx::pick_along(rows, 0, i));
+      parts[i] = call.apply("Gather", {item, row}, {{"axis", axis - batch_axes}}).constant;
+    }
+    return onnx::stack(std::move(parts), 0);
+  }));
+}
+
+void look_up_embedding(Composer& call) {
+  call.set(call.apply("Gather", {call.operand(1), indices_operand(call, 0)}, {{"axis", int64_t{0}}}));
+}
+
+void gather_tuples(Composer& call) { call.set(call.apply("GatherND", {call.operand(0), indices_operand(call, 1)})); }
+
+void scatter_into(Composer& call, const Facts& data, size_t indices, const char* reduction) {
+  call.set(call.apply("ScatterND", {data, indices_operand(call, indices), call.operand(indices + 1)},
+                      {{"reduction", std::string(reduction)}}));
+}
+
+void scatter_into_zeros(Composer& call) {
+  scatter_into(call, call.apply("Expand", {scalar_of(call.dtype(1), 0), call.operand(2)}), 0, "add");
+}
+
+/// An index outside the depth, negative ones too, selects nothing.
+void one_hot(Composer& call) {
+  std::optional<Shape> shape = call.shape(0);
+  const DType dtype = onnx::math::common_dtype(call, {2, 3}, onnx::math::Domain::kAny);
+  if (!shape) return call.set_all(dtype);
+  const auto axis = static_cast<int64_t>(onnx::normalize_axis(call.int_or("axis", -1), shape->size() + 1));
+  shape->insert(shape->begin() + axis, onnx::math::single_integer(call, 1));
+  call.set(call.make(dtype, shape, [&](const Extents& extents) {
+    Extents along(extents.size(), 1);
+    along[axis] = extents[axis];
+    const Facts indices = call.apply("Unsqueeze", {call.cast(call.operand(0), DType::kI64), list_of({axis})});
+    const Facts hits = call.apply("Equal", {indices, Facts::of(Tensor::of(along, counting(0, extents[axis])))});
+    return call.apply("Where", {hits, call.reshape(call.operand(2), {}), call.reshape(call.operand(3), {})}).constant;
+  }));
+}
+
+void find_true(Composer& call) {
+  const std::optional<int64_t> rank = call.type(0).rank();
+  if (!call.evaluates()) return call.set(described(DType::kI64, Shape{Dim(), rank ? Dim(*rank) : Dim()}));
+  call.set(call.transpose(call.apply("NonZero", {call.operand(0)}), {1, 0}));
+}
+
+void top_k(Composer& call) {
+  onnx::math::require_single(call, 1);
+  const std::array<Given, 2> operands{call.operand(0), call.operand(1)};
+  const std::vector<Facts> found = call.apply_many("TopK", operands, {{"sorted", call.int_or("sorted", 1)}}, 2);
+  call.set(found[0]);
+  call.set(call.cast(found[1], call.chosen_dtype({"index_type"}, DType::kI32, 1)), 1);
+}
+
+void unique(Composer& call) {
+  const std::array<Given, 1> operands{call.operand(0)};
+  const std::vector<Facts> found = call.apply_many("Unique", operands, {{"sorted", int64_t{0}}}, 3);
+  call.set(found[0]);
+  call.set(call.cast(found[2], call.chosen_dtype({"out_idx", "idx_out_type"}, DType::kI32, 1)), 1);
+}
+
+}  // namespace
+
+Meanings indexing_meanings() {
+  constexpr OnCodes kMoves = OnCodes::kMoves;
+  return {
+      {"", "EMBEDDING_LOOKUP", look_up_embedding, 0, OnCodes::kKeepsScale, 1},
+      {"Gather", "GATHER", [](Composer& call) { gather_along(call, call.int_or("axis", 0)); }, 0, kMoves},
+      {"GatherNd", "GATHER_ND", gather_tuples, 0, kMoves},
+      {"GatherV2", "", [](Composer& call) { gather_along(call, call.number(2)); }},
+      {"OneHot", "ONE_HOT", one_hot, 0, kMoves, 2},
+      {"ScatterNd", "SCATTER_ND", scatter_into_zeros, 0, OnCodes::kComputes, 1},
+      {"TensorScatterAdd", "", [](Composer& call) { scatter_into(call, call.operand(0), 1, "add"); }},
+      {"TensorScatterUpdate", "", [](Composer& call) { scatter_into(call, call.operand(0), 1, "none"); }},
+      {"TopKV2", "TOPK_V2", top_k, 0, kMoves},
+      {"Unique", "UNIQUE", unique, 0, kMoves},
+      {"Where", "WHERE", find_true, 0, OnCodes::kIgnores},
+  };
+}
+
+}  // namespace regraft::common

@@ -1,0 +1,37 @@
+#include "dialects/common/meanings.h"
+
+#include <algorithm>
+
+#include "dialects/onnx/onnx.h"
+#include "support/error.h"
+
+namespace regraft::common {
+
+void Meaning::compose(Composer& call) const {
+  if (steps != nullptr) return steps(call);
+  const Op& op = *onnx::dialect().find_op(onnx);
+  const std::vector<Given> operands = call.operands(0, call.operand_count());
+  if (std::ssize(operands) < op.min_operands || std::ssize(operands) > op.max_operands) {
+    fail("it cannot have {} operands", operands.size());
+  }
+  call.set(std::move(call.apply_many(onnx, operands, {}, 1)[0]));
+}
+
+Glossary::Glossary(std::string_view Meaning::*dialect, const Meanings& own) : meanings_(256) {
+  const auto add = [&](const Meanings& family) {
+    for (const Meaning& meaning : family) {
+      for (std::string_view rest = meaning.*dialect; !rest.empty();) {
+        const std::string_view name = rest.substr(0, rest.find(' '));
+        if (meanings_.insert(name, meaning).second) names_.push_back(name);
+        rest.remove_prefix(std::min(name.size() + 1, rest.size()));
+      }
+    }
+  };
+  add(own);
+  for (const auto family : {elementwise_meanings, indexing_meanings, layout_meanings, network_meanings,
+                            reduction_meanings, shape_meanings, slicing_meanings}) {
+    add(family());
+  }
+}
+
+}  // namespace regraft::common

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "dialects/common/meanings.h"
+
+// The operators that TFLite lacks, or spells in another way. Each table is defined in the file of its name.
+
+namespace regraft::tf {
+
+common::Meanings layer_meanings();
+common::Meanings plumbing_meanings();
+
+}  // namespace regraft::tf

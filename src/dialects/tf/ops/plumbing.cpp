@@ -1,0 +1,106 @@
+// Operators that pass values on, steer a loop or draw by chance.
+
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "dialects/onnx/ops/math/convert.h"
+#include "dialects/onnx/ops/structure/operands.h"
+#include "dialects/tf/ops/layers.h"
+
+namespace regraft::tf {
+namespace {
+
+using namespace common;
+
+void pass_on(Composer& call) {
+  for (size_t i = 0; i < std::min(call.operand_count(), call.result_count()); ++i) {
+    if (call.evaluates()) {
+      call.set(call.operand(i), i);
+    } else {
+      call.results()[i] = {call.type(i), {}, call.operand(i).contents()};
+    }
+  }
+}
+
+void constant(Composer& call) {
+  const auto* value = std::get_if<Tensor>(call.node().find_attribute("value"));
+  if (value != nullptr) call.set_constant(0, *value);
+}
+
+void ensure_shape(Composer& call) {
+  const auto* wanted = std::get_if<Type>(call.node().find_attribute("shape"));
+  pass_on(call);
+  if (wanted == nullptr || !wanted->shape || call.result_count() == 0) return;
+  Shape shape = onnx::shape_with_rank(call, 0, wanted->shape->size());
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if ((*wanted->shape)[i].is_static()) shape[i] = onnx::same_size(shape[i], (*wanted->shape)[i]);
+  }
+  call.results()[0].type.shape = std::move(shape);
+}
+
+void check_numerics(Composer& call) {
+  call.map(call.operand(0), [](double x) {
+    if (!std::isfinite(x)) fail("an element is not finite");
+    return x;
+  });
+  call.set(call.operand(0));
+}
+
+void assert_true(Composer& call) {
+  if (call.evaluates() && onnx::only_integer(call.tensor(0)) == 0) fail("its condition is false");
+}
+
+/// A shape stays unknown here: it may change from one iteration to the next, and whatever is folded
+/// by it would run in the branch that is not taken too.
+void steer(Composer& call) { call.set_all(call.dtype(0)); }
+
+void merge(Composer& call) {
+  for (size_t i = call.operand_count(); i-- > 0;) {
+    if (call.dtype(i) != DType::kUnknown) call.set_all(call.dtype(i));
+  }
+  call.set_tensor(1, DType::kI32, Shape());
+}
+
+/// The numbers are the same in every run, and are not TensorFlow's.
+void draw(Composer& call, bool is_normal) {
+  const DType dtype = call.chosen_dtype({"dtype"}, DType::kF32);
+  call.set(call.make(dtype, onnx::list_operand(call, 0), [&](const Extents& extents) {
+    std::mt19937 bits(static_cast<uint32_t>(hash_text(label(call.node()))));
+    // With no more digits than the dtype has from 1 to 2, so that neither the number nor its sum with 1 rounds up.
+    const int digits = bit_width(dtype) < 32 ? 7 : 23;
+    const auto uniform = [&] { return std::ldexp(bits() >> (32 - digits), -digits); };
+    onnx::math::RealBuffer numbers(extents);
+    for (int64_t i = 0; i < numbers.size(); ++i) {
+      const double first = uniform();
+      numbers[i] = is_normal ? std::sqrt(-2 * std::log1p(-first)) * std::cos(2 * std::numbers::pi * uniform()) : first;
+    }
+    return numbers.tensor();
+  }));
+}
+
+}  // namespace
+
+Meanings plumbing_meanings() {
+  return {
+      {"Assert", "", assert_true},
+      {"CheckNumerics", "", check_numerics},
+      {"Const", "", constant, Op::kLiteral},
+      {"EnsureShape", "", ensure_shape},
+      {"Identity PreventGradient Snapshot StopGradient", "", pass_on, Op::kReshapes},
+      {"IdentityN", "", pass_on},
+      {"NoOp", "", [](Composer& /*call*/) {}},
+      {"PlaceholderWithDefault", "", pass_on},
+      {"RandomStandardNormal", "", [](Composer& call) { draw(call, true); }},
+      {"RandomUniform", "", [](Composer& call) { draw(call, false); }},
+      inferred("Enter Exit LoopCond RefEnter RefExit RefSwitch Switch", "", steer),
+      inferred("Merge RefMerge", "", merge),
+      {.tf = "NextIteration RefNextIteration", .steps = steer, .traits = Op::kBackEdge, .can_evaluate = false},
+      inferred("RandomUniformInt TruncatedNormal", "",
+               [](Composer& call) {
+                 call.set_tensor(0, call.chosen_dtype({"dtype", "Tout"}, DType::kUnknown), onnx::list_operand(call, 0));
+               }),
+  };
+}
+
+}  // namespace regraft::tf
