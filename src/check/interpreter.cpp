@@ -140,6 +140,7 @@ class Interpreter {
     for (size_t i = 0; i < operands.size(); ++i) {
       if (node.operand(i) == nullptr) continue;
       facts[i].type = operands[i].tensor ? operands[i].tensor.type() : node.operand(i)->type;
+      facts[i].type.quantization = node.operand(i)->type.quantization;
       given[i] = &facts[i];
     }
     const std::unique_ptr<Model> instance = instantiate(node, given);

@@ -30,6 +30,15 @@ double draw(std::mt19937_64& random, DType dtype, Elements elements) {
   return is_signed_integer(dtype) ? static_cast<double>(random() % 13) - 3 : static_cast<double>(random() % 10);
 }
 
+/// Every stored number is a valid value, and a few small ones would say little.
+double draw_quantized(std::mt19937_64& random, const Type& type, Elements elements) {
+  const int64_t count = int64_t{1} << std::min(bit_width(type.dtype), 16);
+  const int64_t end = is_signed_integer(type.dtype) ? count / 2 : count;
+  const int64_t above_zero = std::clamp(type.quantization->zero_points[0], end - count, end - 2) + 1;
+  const int64_t first = elements < Elements::kPositive ? end - count : above_zero;
+  return static_cast<double>(first + static_cast<int64_t>(random() % static_cast<uint64_t>(end - first)));
+}
+
 Tensor random_tensor(std::mt19937_64& random, const Value& input, const Extents& extents, Elements elements) {
   const Dim count = element_count(shape_of(extents));
   if (!count.is_static() || count.value() > kMostElements) {
@@ -40,6 +49,8 @@ Tensor random_tensor(std::mt19937_64& random, const Value& input, const Extents&
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (tensor.dtype() == DType::kString) {
       tensor.mutable_strings()[i] = std::string(1, static_cast<char>('a' + random() % 4));
+    } else if (input.type.quantization && is_integer(tensor.dtype())) {
+      tensor.set_number(i, draw_quantized(random, input.type, elements));
     } else {
       tensor.set_number(i, draw(random, mask ? DType::kBool : tensor.dtype(), elements));
     }

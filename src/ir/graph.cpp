@@ -155,7 +155,9 @@ void Graph::remove_input(Value& input) {
 
 void Graph::freeze_input(Value& input) {
   remove_input(input);
+  std::shared_ptr<const Quantization> quantization = input.type.quantization;
   static_cast<Facts&>(input) = Facts::of(std::exchange(input.default_value, {}));
+  input.type.quantization = std::move(quantization);
   list_constant(input);
 }
 

@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "dialects/onnx/onnx.h"
+#include "dialects/tflite/tflite.h"
 #include "ir/text_reader.h"
 #include "ir/text_writer.h"
 #include "support/error.h"
@@ -45,6 +46,7 @@ struct Format {
 
 constexpr Format kFormats[] = {
     {".onnx", onnx::read_file, onnx::write_file},
+    {".tflite", tfl::read_file, tfl::write_file},
     {".graph", read_text_file, write_text_file},
 };
 
@@ -86,7 +88,10 @@ class ScratchFolder {
 
 }  // namespace
 
-void register_builtin_dialects() { register_dialect(onnx::dialect()); }
+void register_builtin_dialects() {
+  register_dialect(onnx::dialect());
+  register_dialect(tfl::dialect());
+}
 
 std::unique_ptr<Model> load_model(const std::string& path) { return format_of(path).read(path); }
 
