@@ -10,6 +10,9 @@ namespace {
 
 constexpr uint64_t kBeginningSize = 256;
 
+/// A larger splat is not expanded just to be compared.
+constexpr uint64_t kLargestSplat = uint64_t{1} << 20U;
+
 uint64_t address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
 template <typename T>
@@ -99,7 +102,7 @@ Node* Deduplicator::twin_node(Node& node) {
 
 Value* Deduplicator::twin_constant(Value& constant) {
   const Tensor& tensor = constant.constant;
-  if (tensor.dtype() == DType::kString) return nullptr;
+  if (tensor.dtype() == DType::kString || (tensor.is_splat() && tensor.byte_size() > kLargestSplat)) return nullptr;
   const bool is_short = tensor.byte_size() <= kBeginningSize;
   if (tensor.deferred_depth() > 0 && !is_short) return nullptr;
   Beginning& beginning = beginnings_[hash_bytes(beginning_of(tensor), hash_type(constant))];

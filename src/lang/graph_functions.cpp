@@ -54,6 +54,7 @@ Term quantized_axis(const Value& value) {
 }
 
 Term operator_of(Node& node, Arguments /*rest*/) { return &node.op(); }
+Term domain(Node& node, Arguments /*rest*/) { return node.op().domain; }
 Term attribute(Node& node, Arguments rest) { return Term::attribute_of(node, rest[0].require_string()); }
 Term operands(Node& node, Arguments /*rest*/) {
   return Term::List(node.operands().begin(), node.operands().begin() + node.operand_count());
@@ -188,6 +189,7 @@ constexpr BuiltinFunction kFunctions[] = {
     {"is_output", 1, 1, on_value<is_output>},
     {"is_const", 1, 1, [](Arguments a, Context&) -> Term { return a[0].value() != nullptr && a[0].value()->constant; }},
     {"operator", 1, 1, on_producer<operator_of>},
+    {"domain", 1, 1, on_producer<domain>},
     {"attribute", 2, 2, on_producer<attribute>},
     {"operands", 1, 1, on_producer<operands>},
     {"results", 1, 1, on_producer<results>},

@@ -89,6 +89,10 @@ Term Term::attribute_of(const Node& node, std::string_view name) {
     case AttributeKind::kString: return std::get<std::string>(*value);
     case AttributeKind::kStrings: return list_of(std::get<std::vector<std::string>>(*value), std::identity());
     case AttributeKind::kTensor: return &node.graph().make_constant(std::get<Tensor>(*value));
+    case AttributeKind::kType: {
+      const Type& type = std::get<Type>(*value);
+      return type.shape ? of(*type.shape) : Term(type.dtype);
+    }
     default: return term;
   }
   const AttributeSpec* spec = node.op().find_attribute(name);
@@ -222,6 +226,9 @@ std::optional<AttributeValue> Term::to_attribute(std::optional<AttributeKind> ki
       return vector_of<std::string>(*this, [](const Term& item) { return std::optional(item.require_string()); });
     case AttributeKind::kTensor:
       return require_value().constant ? std::optional<AttributeValue>(value()->constant) : std::nullopt;
+    case AttributeKind::kType:
+      if (get<List>() != nullptr) return Type::tensor(DType::kUnknown, to_dims());
+      return to_dtype() != DType::kUnknown ? std::optional<AttributeValue>(Type::tensor(to_dtype())) : std::nullopt;
     default: fail("a rule cannot write an attribute of this kind");
   }
 }

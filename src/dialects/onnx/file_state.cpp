@@ -7,8 +7,8 @@
 #include <climits>
 #include <cstdlib>
 #include <cstring>
-#include <functional>
 
+#include "dialects/common/encoder.h"
 #include "dialects/onnx/onnx.h"
 #include "dialects/onnx/versions.h"
 #include "support/error.h"
@@ -70,13 +70,7 @@ class Fingerprint {
 
 }  // namespace
 
-std::optional<FileRange> FileState::range_of(std::string_view bytes) const {
-  const std::less<> before;
-  if (!file || before(bytes.data(), contents.data()) || !before(bytes.data(), contents.data() + contents.size())) {
-    return std::nullopt;
-  }
-  return FileRange{file, static_cast<uint64_t>(bytes.data() - contents.data()), bytes.size()};
-}
+std::optional<FileRange> FileState::range_of(std::string_view bytes) const { return range_in(file, bytes); }
 
 void FileState::open_data_file(std::string_view location) {
   if (data_files.contains(location)) return;

@@ -227,7 +227,7 @@ PreparedModel::PreparedModel(Model& edited)
       ir_version(is_unedited ? state.ir_version : prepare_for_writing(edited, state)) {}
 
 Encoding encode(const PreparedModel& prepared, Placement placement, const std::string& location) {
-  Encoding encoding{Encoder(prepared.state), Encoder(prepared.state)};
+  Encoding encoding{Encoder(prepared.state.file), Encoder(prepared.state.file)};
   encoding.model.reserve(prepared.model.node_id_limit() * kRoomPerNode);
   ModelWriter(prepared, placement, location, encoding).add_model();
   return encoding;

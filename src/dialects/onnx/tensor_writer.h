@@ -4,7 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "dialects/onnx/encoder.h"
+#include "dialects/common/encoder.h"
+#include "dialects/onnx/file_state.h"
+#include "dialects/onnx/wire.h"
 
 namespace regraft::onnx {
 

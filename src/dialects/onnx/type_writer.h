@@ -3,7 +3,9 @@
 #include <string>
 #include <unordered_map>
 
-#include "dialects/onnx/encoder.h"
+#include "dialects/common/encoder.h"
+#include "dialects/onnx/file_state.h"
+#include "dialects/onnx/wire.h"
 #include "support/text_map.h"
 
 namespace regraft::onnx {

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "dialects/common/conform.h"
 #include "dialects/onnx/schema.h"
 #include "ir/graph.h"
 
@@ -56,9 +57,6 @@ void drop_idle_operands(Node& node, const Schema& schema);
 
 /// Turns attributes into constant operands. False, with the node unchanged, if that cannot be done.
 bool lift_attributes(Node& node, std::span<const Lift> lifts);
-
-/// Converts an attribute that no file gave to `kind`, with floats rounded to 32 bits. False if it is of another sort.
-bool conform(AttributeValue& value, AttributeKind kind);
 
 /// `Dialect::admit`, short of presenting the node.
 std::optional<std::string> respell_for_version(Node& node);

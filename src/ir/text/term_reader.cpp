@@ -335,7 +335,8 @@ AttributeValue TermReader::read_attribute(std::optional<AttributeKind> expected)
   } else if (at_typed_constant()) {
     value = read_typed_constant().tensor;
   } else if (parse_dtype(peek().text)) {
-    value = static_cast<int64_t>(read_dtype());
+    const DType dtype = read_dtype();
+    value = expected == AttributeKind::kType ? AttributeValue(Type::tensor(dtype)) : static_cast<int64_t>(dtype);
   } else {
     if (!at_literal() && peek().kind != Token::Kind::kString) fail_expected("a value", "strings are quoted");
     value = attribute_of(read_literal(), expected);

@@ -5,18 +5,22 @@
 #include <variant>
 #include <vector>
 
-#include "dialects/onnx/file_state.h"
-#include "dialects/onnx/wire.h"
+#include "dialects/common/protobuf.h"
+#include "ir/tensor.h"
 #include "support/function_ref.h"
 #include "support/output_file.h"
 
-namespace regraft::onnx {
+namespace regraft {
 
-/// Bytes in the making. Weights count toward their size at once, but are read or computed only
+/// Where these bytes lie in `file`, if there is one and they do.
+std::optional<FileRange> range_in(const std::shared_ptr<const MappedFile>& file, std::string_view bytes);
+
+/// A message in the making. Weights count toward their size at once, but are read or computed only
 /// when the whole is written, and then one at a time.
 class Encoder {
  public:
-  explicit Encoder(const FileState& state) : state_(&state) {}
+  /// Bytes that lie in `source`, which may be null, are copied from file to file.
+  explicit Encoder(std::shared_ptr<const MappedFile> source) : source_(std::move(source)) {}
 
   /// Room that is never used costs nothing, while each growth copies and touches new pages.
   void reserve(size_t bytes) { buffer_.reserve(bytes); }
@@ -47,10 +51,10 @@ class Encoder {
   void append_varint(uint64_t number);
   void visit(FunctionRef<void(std::string_view)> take_bytes, FunctionRef<void(const FileRange&)> take_range) const;
 
-  const FileState* state_;
+  std::shared_ptr<const MappedFile> source_;
   std::string buffer_;
   std::vector<Reference> references_;
   uint64_t referenced_ = 0;
 };
 
-}  // namespace regraft::onnx
+}  // namespace regraft

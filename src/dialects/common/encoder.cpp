@@ -1,10 +1,10 @@
-#include "dialects/onnx/encoder.h"
+#include "dialects/common/encoder.h"
 
 #include <bit>
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
-namespace regraft::onnx {
+namespace regraft {
 namespace {
 
 /// Less than this is cheaper to copy than to fetch with a system call.
@@ -16,13 +16,18 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 
 }  // namespace
 
+std::optional<FileRange> range_in(const std::shared_ptr<const MappedFile>& file, std::string_view bytes) {
+  if (!file || !lies_in(file->contents(), bytes)) return std::nullopt;
+  return FileRange{file, static_cast<uint64_t>(bytes.data() - file->contents().data()), bytes.size()};
+}
+
 void Encoder::append_varint(uint64_t number) {
   if (number < 0x80) return buffer_.push_back(static_cast<char>(number));
   protozero::add_varint_to_buffer(&buffer_, number);
 }
 
 void Encoder::append(std::string_view bytes) {
-  std::optional<FileRange> range = bytes.size() >= kSmallestReference ? state_->range_of(bytes) : std::nullopt;
+  std::optional<FileRange> range = bytes.size() >= kSmallestReference ? range_in(source_, bytes) : std::nullopt;
   if (range) return append(std::move(*range));
   buffer_.append(bytes);
 }
@@ -106,4 +111,4 @@ std::string Encoder::to_string() const {
   return all;
 }
 
-}  // namespace regraft::onnx
+}  // namespace regraft
