@@ -28,9 +28,13 @@ FORMS = {
 LEFT_OUT = ("Dataset", "TPU", "Xla", "BoostedTrees")
 
 
-def argument_row(argument: Any, attributes: list[str]) -> str:
+def quoted(text: str) -> str:
+    return f'"{text}"'
+
+
+def argument_row(argument: Any, attributes: list[str], label: str = "") -> str:
     places = (argument.type_attr, argument.number_attr, argument.type_list_attr)
-    return f"{{{argument.type}, {', '.join(str(attributes.index(name)) if name else '-1' for name in places)}}}"
+    return f"{{{argument.type}, {', '.join(str(attributes.index(name)) if name else '-1' for name in places)}, {quoted(label)}}}"
 
 
 def attribute_row(attribute: Any) -> str:
@@ -50,7 +54,7 @@ def table() -> str:
         fields = [
             f'"{name}"',
             arguments.run(argument_row(argument, names) for argument in op.input_arg),
-            arguments.run(argument_row(argument, names) for argument in op.output_arg),
+            arguments.run(argument_row(argument, names, argument.name if len(op.output_arg) > 1 else "") for argument in op.output_arg),
             attributes.run(attribute_row(attribute) for attribute in op.attr),
             str(op.is_stateful or any(argument.is_ref for argument in op.input_arg)).lower(),
         ]

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "ir/inference.h"
+#include "ir/pruning.h"
 #include "pipelines/given_tensor.h"
 #include "support/commas.h"
 #include "support/error.h"
@@ -56,6 +57,9 @@ class Values {
 
   Value& find(std::string_view name) const {
     if (const auto found = values_.find(name); found != values_.end()) return *found->second;
+    // TensorFlow calls a node's first result "x:0" as well as "x".
+    const auto first = name.ends_with(":0") ? values_.find(name.substr(0, name.size() - 2)) : values_.end();
+    if (first != values_.end() && first->second->graph().model().dialect == "tf") return *first->second;
     std::vector<std::string_view> known;
     known.reserve(values_.size());
     for (const auto& entry : values_) known.push_back(entry.first);
@@ -230,19 +234,9 @@ class Editor {
 
   /// Removes what no output needs. An input that was never used is part of the interface, unless the outputs are new.
   void prune() {
-    std::vector<Node*> nodes;
-    for (Node& node : graph_) nodes.push_back(&node);
-    std::ranges::reverse(nodes);
-    const auto is_used = [](const Value* value) { return value != nullptr && !value->uses().empty(); };
-    for (Node* node : nodes) {
-      const bool stays = node->op().effect == Effect::kStateful || node->has_control_users();
-      if (!stays && std::ranges::none_of(node->results(), is_used)) graph_.erase(*node);
-    }
-    for (Value* constant : graph_.constants()) {
-      if (!is_used(constant)) graph_.erase_constant(*constant);
-    }
+    remove_unreachable(graph_);
     for (Value* input : std::vector(graph_.inputs().begin(), graph_.inputs().end())) {
-      if (!is_used(input) && !unused_.contains(input)) graph_.remove_input(*input);
+      if (input->uses().empty() && !unused_.contains(input)) graph_.remove_input(*input);
     }
   }
 

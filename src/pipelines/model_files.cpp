@@ -11,9 +11,11 @@
 #include <cstring>
 
 #include "dialects/onnx/onnx.h"
+#include "dialects/tf/tf.h"
 #include "dialects/tflite/tflite.h"
 #include "ir/text_reader.h"
 #include "ir/text_writer.h"
+#include "pipelines/interface_edits.h"
 #include "support/error.h"
 #include "support/output_file.h"
 #include "support/text.h"
@@ -42,11 +44,13 @@ struct Format {
   const char* extension;
   std::unique_ptr<Model> (*read)(const std::string& path);
   uint64_t (*write)(Model& model, const std::string& path);
+  std::optional<std::string_view> dialect = std::nullopt;
 };
 
 constexpr Format kFormats[] = {
-    {".onnx", onnx::read_file, onnx::write_file},
-    {".tflite", tfl::read_file, tfl::write_file},
+    {".tflite", tfl::read_file, tfl::write_file, "tfl"},
+    {".onnx", onnx::read_file, onnx::write_file, "onnx"},
+    {".pb", tf::read_file, tf::write_file, tf::kDomain},
     {".graph", read_text_file, write_text_file},
 };
 
@@ -91,16 +95,26 @@ class ScratchFolder {
 void register_builtin_dialects() {
   register_dialect(onnx::dialect());
   register_dialect(tfl::dialect());
+  register_dialect(tf::dialect());
 }
 
 std::unique_ptr<Model> load_model(const std::string& path) { return format_of(path).read(path); }
+
+std::optional<std::string_view> dialect_of_format(const std::string& path) { return format_of(path).dialect; }
 
 void check_destination(const std::string& path) {
   format_of(path);
   if (::access((folder_of(path) + ".").c_str(), W_OK) != 0) fail_to_write(path);
 }
 
-uint64_t save_model(Model& model, const std::string& path) { return format_of(path).write(model, path); }
+uint64_t save_model(Model& model, const std::string& path) {
+  const Format& format = format_of(path);
+  if (format.dialect && format.dialect != model.dialect) {
+    fail("{}: the format holds models of the dialect {}, not {}\nhelp: 'regraft convert' changes a model's dialect",
+         printable(path), *format.dialect, printable(model.dialect));
+  }
+  return format.write(model, path);
+}
 
 std::unique_ptr<Model> saved_copy(Model& model, const std::string& path) {
   // The copy holds its files open, so it outlives their names.
@@ -109,6 +123,13 @@ std::unique_ptr<Model> saved_copy(Model& model, const std::string& path) {
   save_model(model, copy_path);
   std::unique_ptr<Model> copy = load_model(copy_path);
   copy->path = path;
+  // A GraphDef does not record which values are its outputs.
+  if (dialect_of_format(path) == tf::kDomain) {
+    InterfaceEdits edits;
+    for (const Value* output : model.graph().outputs()) edits.exposed.emplace_back(output->name);
+    copy->graph().sink().set_operands({});
+    apply_edits(*copy, edits);
+  }
   return copy;
 }
 

@@ -15,6 +15,9 @@ void register_builtin_dialects();
 
 std::unique_ptr<Model> load_model(const std::string& path);
 
+/// The dialect of the models that a file of this name holds. Nothing for text, which holds any.
+std::optional<std::string_view> dialect_of_format(const std::string& path);
+
 /// Refuses, before any work is done, a path with an unknown extension or in a missing folder.
 void check_destination(const std::string& path);
 

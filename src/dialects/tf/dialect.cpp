@@ -19,17 +19,6 @@ struct DescribedOp : Op {
   const Schema* schema = nullptr;
 };
 
-/// TensorFlow runs only what an output needs, so even a stateful node may go once nothing waits for it.
-Effect effect_of(const Schema& schema) {
-  constexpr std::string_view kSteering[] = {"Enter",    "Exit",           "LoopCond", "Merge",       "NextIteration",
-                                            "Switch",   "ControlTrigger", "Case",     "StatelessIf", "StatelessWhile",
-                                            "RefMerge", "PartitionedCall", "StatelessCase"};
-  if (schema.is_stateful && (schema.name.starts_with("Random") || schema.name == "TruncatedNormal")) {
-    return Effect::kRandom;
-  }
-  return schema.is_stateful || std::ranges::count(kSteering, schema.name) > 0 ? Effect::kUnknown : Effect::kPure;
-}
-
 /// A Const that waits for a node may lie in a loop or in a branch that is not taken, so it stands for no constant.
 void infer_const(Inference& inference) {
   const Tensor value = inference.tensor_attribute("value");
@@ -46,7 +35,7 @@ void describe_op(const Schema& schema, const Semantics* semantics, DescribedOp& 
   op.domain = kDomain;
   op.name = schema.name;
   op.schema = &schema;
-  op.effect = effect_of(schema);
+  op.effect = effect_of(schema.name, schema.is_stateful);
   count_arguments(schema.operands(), op.min_operands, op.max_operands);
   count_arguments(schema.results(), op.min_results, op.max_results);
   const bool stacks = op.name == "Pack" || op.name == "Unpack";

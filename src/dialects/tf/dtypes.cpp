@@ -8,10 +8,10 @@ namespace {
 constexpr uint32_t kResource = 20;
 
 constexpr Encoding kEncodings[] = {
-    {DType::kF32, 1, 5},    {DType::kF64, 2, 6},   {DType::kI32, 3, 7},     {DType::kU8, 4, 7},
-    {DType::kI16, 5, 7},    {DType::kI8, 6, 7},    {DType::kString, 7, 8},  {DType::kC64, 8, 9},
+    {DType::kF32, 1, 5},    {DType::kF64, 2, 6},    {DType::kI32, 3, 7},    {DType::kU8, 4, 7},
+    {DType::kI16, 5, 7},    {DType::kI8, 6, 7},     {DType::kString, 7, 8}, {DType::kC64, 8, 9},
     {DType::kI64, 9, 10},   {DType::kBool, 10, 11}, {DType::kBF16, 14, 13}, {DType::kU16, 17, 7},
-    {DType::kC128, 18, 12}, {DType::kF16, 19, 13}, {DType::kU32, 22, 16},   {DType::kU64, 23, 17},
+    {DType::kC128, 18, 12}, {DType::kF16, 19, 13},  {DType::kU32, 22, 16},  {DType::kU64, 23, 17},
 };
 
 }  // namespace

@@ -61,7 +61,8 @@ class GraphReader {
     for (const std::string_view input : entry.def.inputs) {
       const Endpoint endpoint = Endpoint::parse(input);
       Entry* const* source = by_name.find(endpoint.node);
-      if (source == nullptr) fail("the node '{}' reads '{}', which is missing", printable(entry.def.name), printable(input));
+      if (source == nullptr)
+        fail("the node '{}' reads '{}', which is missing", printable(entry.def.name), printable(input));
       entry.inputs.emplace_back(*source, endpoint.port);
       if (endpoint.port == Endpoint::kControl) {
         entry.has_control_edges = (*source)->has_control_edges = (*source)->is_awaited = true;

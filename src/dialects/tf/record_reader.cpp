@@ -140,7 +140,9 @@ AttributeValue read_attribute_list(std::string_view record, const AttributeSchem
       case attr_value::kString: strings.emplace_back(field.bytes); break;
       case attr_value::kInt:
       case attr_value::kBool: for_each_number(field, 0, [&](uint64_t number) { integers.push_back(number); }); break;
-      case attr_value::kFloat: for_each_number(field, 4, [&](uint64_t bits) { floats.push_back(float_of(bits)); }); break;
+      case attr_value::kFloat:
+        for_each_number(field, 4, [&](uint64_t bits) { floats.push_back(float_of(bits)); });
+        break;
       case attr_value::kDType: for_each_number(field, 0, add_dtype); break;
       default: is_opaque = true;
     }
@@ -207,7 +209,8 @@ Endpoint Endpoint::parse(std::string_view text) {
   if (colon == std::string_view::npos) return {text};
   uint32_t port = 0;
   const auto [end, error] = std::from_chars(text.data() + colon + 1, text.data() + text.size(), port);
-  return error == std::errc() && end == text.data() + text.size() ? Endpoint{text.substr(0, colon), port} : Endpoint{text};
+  return error == std::errc() && end == text.data() + text.size() ? Endpoint{text.substr(0, colon), port}
+                                                                  : Endpoint{text};
 }
 
 }  // namespace regraft::tf

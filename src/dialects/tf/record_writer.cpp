@@ -19,7 +19,8 @@ void add_shape(Encoder& out, Key key, const std::optional<Shape>& shape) {
   out.add_nested(key, [&] {
     if (!shape) return out.add_integer(shape_proto::kUnknownRank, 1);
     for (const Dim dim : *shape) {
-      out.add_nested(shape_proto::kDim, [&] { out.add_integer(shape_proto::kSize, dim.is_static() ? dim.value() : -1); });
+      out.add_nested(shape_proto::kDim,
+                     [&] { out.add_integer(shape_proto::kSize, dim.is_static() ? dim.value() : -1); });
     }
   });
 }
@@ -68,7 +69,8 @@ void add_value(Encoder& out, std::string_view name, const AttributeValue& value,
     case AttributeKind::kString: return out.add_bytes(bytes_key(attr_value::kString), std::get<std::string>(value));
     case AttributeKind::kInts:
     case AttributeKind::kFloats:
-    case AttributeKind::kStrings: return out.add_nested(bytes_key(attr_value::kList), [&] { add_list(out, value, form); });
+    case AttributeKind::kStrings:
+      return out.add_nested(bytes_key(attr_value::kList), [&] { add_list(out, value, form); });
     case AttributeKind::kTensor:
       return out.add_nested(bytes_key(attr_value::kTensor), [&] { add_tensor(out, std::get<Tensor>(value)); });
     case AttributeKind::kType: {

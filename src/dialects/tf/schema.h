@@ -30,13 +30,16 @@ enum class Form : uint8_t {
 
 AttributeKind kind_of(Form form);
 
-/// An operand or a result, or a run of them. The last three are places among the attributes, or -1.
+/// An operand or a result, or a run of them. `dtype`, `count` and `dtypes` are places among the attributes, or -1.
 struct Argument {
   /// TensorFlow's number of its dtype, or 0 if an attribute gives that.
   uint8_t dtype_code;
   int8_t dtype;
   int8_t count;
   int8_t dtypes;
+
+  /// Of a result, where the operator has several: a function's body reads it by this name.
+  const char* name;
 
   bool is_run() const { return count >= 0 || dtypes >= 0; }
 };

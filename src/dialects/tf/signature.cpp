@@ -10,7 +10,8 @@ namespace {
 /// The length of an argument, as far as the attributes that are written on the node tell.
 std::optional<int64_t> written_length(const Schema& schema, const Argument& argument, const Node& node) {
   if (!argument.is_run()) return 1;
-  const AttributeValue* value = node.find_attribute(schema.attributes()[std::max(argument.count, argument.dtypes)].name);
+  const AttributeValue* value =
+      node.find_attribute(schema.attributes()[std::max(argument.count, argument.dtypes)].name);
   if (const auto* dtypes = std::get_if<std::vector<int64_t>>(value); dtypes != nullptr && argument.dtypes >= 0) {
     return std::ssize(*dtypes);
   }
@@ -29,7 +30,8 @@ std::optional<AttributeValue> implied_by_operands(const Node& node, const Schema
   if (tied->count == place) return std::ranges::count(*arguments, &*tied);
   std::vector<int64_t> dtypes;
   for (size_t i = 0; i < arguments->size(); ++i) {
-    const Type type = node.operand(i) != nullptr ? Type{node.operand(i)->type.kind, node.operand(i)->type.dtype} : Type();
+    const Type type =
+        node.operand(i) != nullptr ? Type{node.operand(i)->type.kind, node.operand(i)->type.dtype} : Type();
     if ((*arguments)[i]->dtype == place && code_of_type(type)) return type;
     if ((*arguments)[i] == &*tied) dtypes.push_back(static_cast<int64_t>(type.dtype));
   }
@@ -76,8 +78,8 @@ std::optional<std::vector<Type>> result_types(const Node& node, size_t most) {
     const auto stated = place >= 0 ? node.attribute(schema.attributes()[place].name) : std::nullopt;
     if (stated && std::holds_alternative<Type>(*stated)) type = std::get<Type>(*stated);
     for (int64_t i = 0; i < *length; ++i) {
-      types.push_back(argument.dtypes < 0 ? type
-                                          : Type::tensor(dtype_from_number(std::get<std::vector<int64_t>>(*stated)[i])));
+      types.push_back(
+          argument.dtypes < 0 ? type : Type::tensor(dtype_from_number(std::get<std::vector<int64_t>>(*stated)[i])));
     }
   }
   return types;

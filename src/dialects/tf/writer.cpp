@@ -25,7 +25,8 @@ class GraphWriter {
       : model_(model), graph_(model.graph()), state_(state_of(model)), names_(model), out_(out) {}
 
   void write() {
-    if (!model_.functions.empty()) fail("a GraphDef cannot hold the function '{}'", printable(model_.functions[0].op->name));
+    if (!model_.functions.empty())
+      fail("a GraphDef cannot hold the function '{}'", printable(model_.functions[0].op->name));
     for (const Item& item : items_in_order()) {
       out_.add_nested(graph_def::kNode, [&] { add_item(item); });
     }
@@ -39,7 +40,8 @@ class GraphWriter {
       if (field.key != graph_def::kNode) out_.append(field.whole);
     }
     if (!state_.contents.empty()) return;
-    out_.add_nested(graph_def::kVersions, [&] { out_.add_integer(graph_def::kProducer, kLastVersionWithoutScalars + 1); });
+    out_.add_nested(graph_def::kVersions,
+                    [&] { out_.add_integer(graph_def::kProducer, kLastVersionWithoutScalars + 1); });
   }
 
  private:
@@ -123,7 +125,8 @@ class GraphWriter {
     }
     for (const Node* awaited : node.control_inputs()) head.inputs.push_back({names_.of(*awaited), Endpoint::kControl});
     add_node_def(head, [&node](std::string_view entry) {
-      return std::ranges::any_of(node.attributes, [entry](const Attribute& each) { return each.source.data() == entry.data(); });
+      return std::ranges::any_of(node.attributes,
+                                 [entry](const Attribute& each) { return each.source.data() == entry.data(); });
     });
     const std::string_view device = node.is_new ? bytes_field(source, node_def::kDevice) : "";
     if (!device.empty()) out_.add_bytes(node_def::kDevice, device);
@@ -141,9 +144,9 @@ class GraphWriter {
     for (Fields field(head.record); field.next();) {
       if (field.key == node_def::kAttribute && bytes_field(field.bytes, node_def::kKey).starts_with('_')) {
         add_hint(field);
-      } else if (field.key == node_def::kAttribute ? keeps(field.bytes)
-                                                   : field.key != node_def::kName && field.key != node_def::kOp &&
-                                                         field.key != node_def::kInput) {
+      } else if (field.key == node_def::kAttribute
+                     ? keeps(field.bytes)
+                     : field.key != node_def::kName && field.key != node_def::kOp && field.key != node_def::kInput) {
         out_.append(field.whole);
       }
     }
@@ -184,7 +187,8 @@ class GraphWriter {
     const std::string_view name = bytes_field(entry.bytes, node_def::kKey);
     if (name == "_output_shapes" && model_.write_inferred_types) return;
     AttributeValue value;
-    if (name == "_class") value = read_attribute_value(bytes_field(entry.bytes, node_def::kValue), nullptr, state_.file);
+    if (name == "_class")
+      value = read_attribute_value(bytes_field(entry.bytes, node_def::kValue), nullptr, state_.file);
     auto* groups = std::get_if<std::vector<std::string>>(&value);
     const auto is_gone = [&](std::string_view group) {
       return group.starts_with(kLocation) && !names_.is_taken(group.substr(kLocation.size())) &&
@@ -214,7 +218,6 @@ class GraphWriter {
 }  // namespace
 
 uint64_t write_file(Model& model, const std::string& path) {
-  if (model.dialect != kDomain) fail("{}: a model of the dialect '{}' is no GraphDef", printable(path), model.dialect);
   Encoder out(state_of(model).file);
   try {
     GraphWriter(model, out).write();

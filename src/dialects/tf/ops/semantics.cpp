@@ -44,7 +44,8 @@ std::vector<Semantics> semantics() {
 
 Effect effect_of(std::string_view name, bool is_stateful) {
   const bool draws = name.starts_with("Random") || name.ends_with("TruncatedNormal") || name == "Multinomial";
-  if (is_stateful) return draws && name.find("Queue") == std::string_view::npos ? Effect::kRandom : Effect::kStateful;
+  // TensorFlow runs only what an output needs, so even a stateful node may go once nothing waits for it.
+  if (is_stateful) return draws && name.find("Queue") == std::string_view::npos ? Effect::kRandom : Effect::kUnknown;
   const bool is_open =
       name.starts_with("Placeholder") || name == "PartitionedCall" || name.ends_with("PyFuncStateless");
   return steers(name) || is_open ? Effect::kUnknown : Effect::kPure;

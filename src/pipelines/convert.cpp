@@ -1,0 +1,94 @@
+#include "pipelines/convert.h"
+
+#include <algorithm>
+#include <set>
+
+#include "dialects/tf/control_edges.h"
+#include "ir/pruning.h"
+#include "pipelines/lowering.h"
+#include "pipelines/refusal.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace regraft {
+namespace {
+
+/// The first with bitwise operators, and older than the runtimes in use.
+constexpr int64_t kOnnxOpset = 18;
+
+void prepare_graphdef(Model& model) {
+  Graph& graph = model.graph();
+  if (graph.outputs().empty()) fail("the graph has no output\nhelp: name some with --outputs");
+  remove_unreachable(graph);
+  if (const int64_t count = tf::drop_idle_control_edges(graph, tf::Assertions::kDrop); count > 0) {
+    model.warnings.push_back(fmt::format("{} Assert node{} left out", count, count == 1 ? " is" : "s are"));
+  }
+  remove_unreachable(graph);
+}
+
+void graphdef_to_onnx(Model& model, RuleSet& set, const ConvertOptions& options, ConvertReport& report) {
+  enter_dialect(model, "onnx", kOnnxOpset);
+  const Stage lowering{.rules = set.load("tf-to-onnx").rules, .folds_constants = true, .removes_dead = true};
+  append(report.rewrites, rewrite(model, {&lowering, 1}, options.engine));
+  refuse_unconverted(model, nodes_of_domain(model, "tf"), "ONNX", lowering.rules);
+  append(report.rewrites, optimize(model, optimize_stages(set, "onnx", {}), options.engine));
+}
+
+struct Route {
+  std::string_view from;
+  std::string_view to;
+
+  /// Leaves the operators as they are.
+  void (*prepare)(Model&);
+  void (*lower)(Model&, RuleSet&, const ConvertOptions&, ConvertReport&);
+};
+
+constexpr Route kRoutes[] = {
+    {"tf", "onnx", prepare_graphdef, graphdef_to_onnx},
+};
+
+const Route& route_between(std::string_view from, std::string_view to) {
+  std::string known;
+  for (const Route& route : kRoutes) {
+    if (route.from == from && route.to == to) return route;
+    known += fmt::format("{}{} to {}", known.empty() ? "" : ", ", route.from, route.to);
+  }
+  fail("there is no conversion from the dialect {} to {}\nhelp: there are these: {}", printable(from), to, known);
+}
+
+bool matches_in(const Rule& rule, std::string_view domain) {
+  std::vector<const Pattern*> pending = rule.roots;
+  std::set<const Pattern*> seen;
+  while (!pending.empty()) {
+    const Pattern* pattern = pending.back();
+    pending.pop_back();
+    if (pattern->op != nullptr && pattern->op->domain == domain) return true;
+    if (seen.insert(pattern).second) pending.insert(pending.end(), pattern->children.begin(), pattern->children.end());
+  }
+  return false;
+}
+
+}  // namespace
+
+ConvertReport convert(Model& model, std::string_view dialect, RuleSet& set, const ConvertOptions& options) {
+  ConvertReport report{.given = rewrite_stages(set, options.rules)[0].rules};
+  const auto run = [&](const Stage& stage) {
+    if (!stage.rules.empty()) append(report.rewrites, rewrite(model, {&stage, 1}, options.engine));
+  };
+  if (model.dialect == dialect) {
+    run({report.given});
+    return report;
+  }
+  const Route& route = route_between(model.dialect, dialect);
+  Stage before;
+  Stage after;
+  for (const Rule* rule : report.given) (matches_in(*rule, route.from) ? before : after).rules.push_back(rule);
+  route.prepare(model);
+  run(before);
+  route.lower(model, set, options, report);
+  run(after);
+  forget_source(model);
+  return report;
+}
+
+}  // namespace regraft

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "ir/model.h"
+#include "lang/rule.h"
+
+namespace regraft {
+
+/// Unless `left` is empty, throws an `Error` that lists the operators of these nodes of the sorted main graph, says why
+/// none of `rules` took them to `format`, and names the values at which a cut would leave them out.
+void refuse_unconverted(const Model& model, std::span<Node* const> left, std::string_view format,
+                        std::span<const Rule* const> rules);
+
+}  // namespace regraft
