@@ -19,6 +19,8 @@ from tensorflow_oracle import interpreter
 OPTIONS = {
     "AVERAGE_POOL_2D": "Pool2D",
     "MAX_POOL_2D": "Pool2D",
+    "L2_POOL_2D": "Pool2D",
+    "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
     "MAXIMUM": "MaximumMinimum",
     "MINIMUM": "MaximumMinimum",
     **dict.fromkeys(["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL"], "Reducer"),

@@ -68,12 +68,23 @@ void power(Composer& call) {
   call.set(binary(call, "Pow"));
 }
 
+/// Whether the shapes broadcast, whatever their symbols stand for.
+Answer broadcasts(const std::optional<Shape>& a, const std::optional<Shape>& b) {
+  if (a == Shape() || b == Shape()) return Answer::kYes;
+  if (!a || !b) return Answer::kUnknown;
+  Answer all = Answer::kYes;
+  for (auto x = a->rbegin(), y = b->rbegin(); x != a->rend() && y != b->rend(); ++x, ++y) {
+    all = both(all, !both(!equal(*x, *y), both(!equal(*x, 1), !equal(*y, 1))));
+  }
+  return all;
+}
+
+/// TensorFlow can be asked to answer for operands that do not broadcast: with one scalar.
 void compare_for_equality(Composer& call, bool negates) {
   if (call.int_or("incompatible_shape_error", 1) == 0) {
-    const std::optional<Extents> a = call.type(0).extents();
-    const std::optional<Extents> b = call.type(1).extents();
-    if (!a || !b) return call.set_all(DType::kBool);
-    if (!broadcast(shape_of(*a), shape_of(*b))) return call.set(scalar_of(DType::kBool, negates ? 1 : 0));
+    const Answer fits = broadcasts(call.shape(0), call.shape(1));
+    if (fits == Answer::kUnknown) return call.set_all(DType::kBool);
+    if (fits == Answer::kNo) return call.set(scalar_of(DType::kBool, negates ? 1 : 0));
   }
   Facts equals = binary(call, "Equal");
   call.set(negates ? call.apply("Not", {equals}) : std::move(equals));

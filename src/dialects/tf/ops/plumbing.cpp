@@ -23,11 +23,6 @@ void pass_on(Composer& call) {
   }
 }
 
-void constant(Composer& call) {
-  const auto* value = std::get_if<Tensor>(call.node().find_attribute("value"));
-  if (value != nullptr) call.set_constant(0, *value);
-}
-
 void ensure_shape(Composer& call) {
   const auto* wanted = std::get_if<Type>(call.node().find_attribute("shape"));
   pass_on(call);
@@ -85,7 +80,6 @@ Meanings plumbing_meanings() {
   return {
       {"Assert", "", assert_true},
       {"CheckNumerics", "", check_numerics},
-      {"Const", "", constant, Op::kLiteral},
       {"EnsureShape", "", ensure_shape},
       {"Identity PreventGradient Snapshot StopGradient", "", pass_on, Op::kReshapes},
       {"IdentityN", "", pass_on},
@@ -93,9 +87,8 @@ Meanings plumbing_meanings() {
       {"PlaceholderWithDefault", "", pass_on},
       {"RandomStandardNormal", "", [](Composer& call) { draw(call, true); }},
       {"RandomUniform", "", [](Composer& call) { draw(call, false); }},
-      inferred("Enter Exit LoopCond RefEnter RefExit RefSwitch Switch", "", steer),
+      inferred("Enter Exit LoopCond NextIteration RefEnter RefExit RefNextIteration RefSwitch Switch", "", steer),
       inferred("Merge RefMerge", "", merge),
-      {.tf = "NextIteration RefNextIteration", .steps = steer, .traits = Op::kBackEdge, .can_evaluate = false},
       inferred("RandomUniformInt TruncatedNormal", "",
                [](Composer& call) {
                  call.set_tensor(0, call.chosen_dtype({"dtype", "Tout"}, DType::kUnknown), onnx::list_operand(call, 0));

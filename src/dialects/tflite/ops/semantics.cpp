@@ -36,10 +36,10 @@ bool needs_kernel(const Meaning& meaning) {
   return meaning.on_codes == OnCodes::kComputes || meaning.on_codes == OnCodes::kKeepsScale;
 }
 
-/// Null if there is none. That of a recurrent layer works inside it.
+/// Null if there is none. That of a layer with a state works inside it.
 const std::string* final_activation(const Node& node) {
   const auto* name = std::get_if<std::string>(node.find_attribute(kActivation));
-  return name == nullptr || *name == "NONE" || node.op().name.ends_with("LSTM") ? nullptr : name;
+  return name == nullptr || *name == "NONE" || node.op().effect != Effect::kPure ? nullptr : name;
 }
 
 void compose(const Meaning& meaning, Composer& call) {
@@ -116,17 +116,6 @@ std::vector<Semantics> semantics() {
     all.push_back({name, infer_builtin, evaluates ? evaluate_builtin : nullptr, meaning.traits});
   }
   return all;
-}
-
-Effect effect_of(std::string_view name) {
-  if (name.starts_with("RANDOM_") || name == "MULTINOMIAL") return Effect::kRandom;
-  const bool keeps_state = name.ends_with("LSTM") || name.ends_with("RNN") || name == "SVDF" ||
-                           name.ends_with("_VARIABLE") || name == "VAR_HANDLE" ||
-                           (name.starts_with("HASHTABLE") && name != "HASHTABLE_LOOKUP");
-  const bool runs_subgraphs = name.starts_with("CALL") || name == "IF" || name == "WHILE" ||
-                              name == "STABLEHLO_WHILE" || name == "STABLEHLO_CASE" || name == "STABLEHLO_COMPOSITE";
-  if (keeps_state || runs_subgraphs) return Effect::kStateful;
-  return name.find("CUSTOM") != std::string_view::npos || name == "DELEGATE" ? Effect::kUnknown : Effect::kPure;
 }
 
 }  // namespace regraft::tfl
