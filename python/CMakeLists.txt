@@ -19,7 +19,7 @@ endif()
 
 # The package, importable from this folder of the build.
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY regraft)
-file(GLOB package_parts CONFIGURE_DEPENDS regraft/*.py regraft/pattern)
+file(GLOB package_parts CONFIGURE_DEPENDS regraft/*.py regraft/ops regraft/pattern)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/regraft)
 foreach(part IN LISTS package_parts)
   cmake_path(GET part FILENAME name)

@@ -97,6 +97,14 @@ void bind_value(nb::module_& module) {
              if (!value.type.is_tensor() || !value.type.shape) return nb::none();
              return list_of(*value.type.shape, from_dim);
            })
+      .def("quantization",
+           [](Value& value) -> nb::object {
+             const Quantization* found = value.type.quantization.get();
+             if (found == nullptr) return nb::none();
+             return nb::make_tuple(list_of(found->scales, [](float scale) { return nb::float_(scale); }),
+                                   list_of(found->zero_points, [](int64_t zero) { return nb::int_(zero); }),
+                                   found->axis);
+           })
       .def("tensor", [](Value& value) {
         const Tensor& tensor = value.constant ? value.constant : value.default_value;
         return tensor ? nb::cast(Tensor(tensor)) : nb::none();

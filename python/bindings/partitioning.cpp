@@ -5,6 +5,7 @@
 #include "engine/partition.h"
 #include "host_rule.h"
 #include "ir/dialect.h"
+#include "pipelines/legalize.h"
 #include "pipelines/shipped_packs.h"
 
 namespace regraft::python {
@@ -33,16 +34,19 @@ nb::tuple outline_matches(Model& model, const nb::list& hosts, const nb::dict& a
       outline_composites(model, rules, {to_attributes(composite, attributes, model.graph()), veto, explains}));
 }
 
-nb::tuple outline_target(Model& model, nb::handle target) {
+/// Runs a pipeline with the target of this name or path.
+template <Placement (*pipeline)(Model&, RuleSet&, const std::string&)>
+nb::tuple place(Model& model, nb::handle target) {
   RuleSet set(model.dialect, shipped_packs());
-  return summarize(outline_composites(model, set.load(to_bytes(target)).composites, {.explains = true}));
+  return summarize(pipeline(model, set, to_bytes(target)).composites);
 }
 
 }  // namespace
 
 void bind_partitioning(nb::module_& module) {
   module.def("outline_matches", outline_matches);
-  module.def("outline_target", outline_target);
+  module.def("partition", place<partition>);
+  module.def("legalize", place<legalize>);
   module.def("outline_regions", [](Model& model) { outline_regions(model); });
 }
 

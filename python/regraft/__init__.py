@@ -2,9 +2,10 @@
 
 from . import _core, ops, pattern
 from ._core import Error
-from ._graph import Attributes, Graph, Node, Op, TensorType, Value
+from ._graph import Attributes, Graph, Node, Op, Quantization, TensorType, Value
 from ._model import Model, load
-from ._pipelines import Rule, apply_rules, optimize, partition, rule
+from ._pipelines import Rule, apply_rules, legalize, optimize, partition, rule
+from .ops.ethosu import UnsupportedLayout
 from .pattern._matching import Match
 from .pattern._rewriting import Declined
 
@@ -19,10 +20,13 @@ __all__ = [
     "Model",
     "Node",
     "Op",
+    "Quantization",
     "Rule",
     "TensorType",
+    "UnsupportedLayout",
     "Value",
     "apply_rules",
+    "legalize",
     "load",
     "ops",
     "optimize",

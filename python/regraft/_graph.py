@@ -35,6 +35,15 @@ class TensorType:
         object.__setattr__(self, "dtype", None if dtype is None else _arrays.dtype_name(dtype))
 
 
+@dataclass(frozen=True)
+class Quantization:
+    """real = scale * (stored - zero point), with one pair for the tensor or one for each slice along `axis`."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int
+
+
 class Value:
     """A tensor in a graph: an input, a constant or the result of a node. It stands where Relay has an expression."""
 
@@ -78,6 +87,11 @@ class Value:
     def shape(self) -> tuple[Size, ...] | None:
         sizes = self._typed.shape()
         return None if sizes is None else tuple(sizes)
+
+    @property
+    def quantization(self) -> Quantization | None:
+        found = self._typed.quantization()
+        return None if found is None else Quantization(tuple(found[0]), tuple(found[1]), found[2])
 
     @property
     def is_constant(self) -> bool:

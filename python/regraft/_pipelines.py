@@ -138,7 +138,7 @@ def apply_rules(source: Source, rules: Rules | Iterable[Rules], skip: str | Iter
 
 
 def partition(source: Source, target: Path | _partitioning.PatternTable) -> Model:
-    """Groups what `target` can run into regions. It is a pattern table, the name of one, or a rule file."""
+    """Groups what `target` can run into regions. It is a pattern table, its name, a shipped target or a file."""
     model = working_copy(source)
     table = _partitioning.get_pattern_table(target) if isinstance(target, str) else None
     if not isinstance(target, str | os.PathLike):
@@ -146,5 +146,11 @@ def partition(source: Source, target: Path | _partitioning.PatternTable) -> Mode
     elif table is not None:
         _partitioning.outline(model, table, {}, explains=True)
     else:
-        _partitioning.record(model, _core.outline_target(model._raw, os.fsencode(target)))
+        return _partitioning.record(model, _core.partition(model._raw, os.fsencode(target)))
     return _partitioning.outline_regions(model)
+
+
+def legalize(source: Source, target: Path) -> Model:
+    """Replaces what `target`, a shipped one or a rule file, can run by its primitives. Returns a new model."""
+    model = working_copy(source)
+    return _partitioning.record(model, _core.legalize(model._raw, os.fsencode(target)))

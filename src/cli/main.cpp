@@ -17,6 +17,7 @@ constexpr CommandEntry kCommands[] = {
     {"rewrite", "Apply the given rules, and nothing else", make_rewrite_command},
     {"search", "List where a pattern matches, or say why it does not", make_search_command},
     {"partition", "Group what a target can run into regions", make_partition_command},
+    {"legalize", "Lower what a target can run to its primitives", make_legalize_command},
     {"convert", "Copy a model, or write it in another format", make_convert_command},
     {"run", "Evaluate a model on arrays from an .npz file", make_run_command},
     {"info", "Summarize a model", make_info_command},

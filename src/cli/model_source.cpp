@@ -24,6 +24,7 @@ Model& ModelSource::load() {
   for (const Value* input : model_->graph().inputs()) inputs_in_file_.emplace(input->name, input);
   try {
     removed_inputs_ = apply_edits(*model_, edits);
+    if (prepare != nullptr) prepare(*model_);
   } catch (const Error& error) {
     fail("{}: {}", printable(path), error.what());
   }

@@ -17,6 +17,9 @@ class ModelSource {
   std::string path;
   InterfaceEdits edits;
 
+  /// A command's own change to the interface, which comes after the edits and before any check.
+  void (*prepare)(Model&) = nullptr;
+
   /// IN, --input-shape, --outputs and --dim.
   void declare(Arguments& arguments);
 

@@ -7,8 +7,8 @@
 
 #include "engine/coverage.h"
 #include "engine/decision_tree.h"
-#include "engine/outline.h"
 #include "engine/search.h"
+#include "engine/transaction.h"
 #include "ir/composite.h"
 #include "ir/dialect.h"
 #include "support/error.h"
@@ -18,6 +18,9 @@ namespace regraft {
 namespace {
 
 using Refusal = std::optional<std::string>;
+
+/// How many bytes of constants one lowering may add.
+constexpr uint64_t kLoweringLimit = uint64_t{64} << 20U;
 
 const Op& operator_of(const Rule& rule, const Model& model) {
   const std::string_view name = rule.name.empty() ? std::string_view("pattern") : rule.name;
@@ -45,16 +48,11 @@ bool refers_to_caller(const Node& node) {
 /// Decides which match each node belongs to. The graphs do not change.
 class Claims {
  public:
-  struct Claim {
-    const Rule* rule;
-    Fragment fragment;
-  };
-
   Claims(Model& model, std::span<const Rule* const> rules, const CompositeOptions& options)
       : rules_(rules),
         options_(options),
         tree_(rules),
-        folder_(Folder::kDefaultLimit, model.file_size),
+        folder_(kLoweringLimit, model.file_size),
         owners_(model.node_id_limit(), kFree),
         stamps_(model.node_id_limit()) {
     for (const Rule* rule : rules) operators_.push_back(&operator_of(*rule, model));
@@ -76,18 +74,16 @@ class Claims {
     for (const auto& attempt : attempts) {
       if (has(*attempt.second)) continue;
       matcher_.match(*rules_[attempt.first], *attempt.second,
-                     [&](const Match& match) { return claim(match, *operators_[attempt.first]); });
+                     [&](Match& match) { return claim(match, *operators_[attempt.first]); });
     }
   }
 
   /// Moves the claims of `graph` out, in its order, and explains the other nodes if asked to.
-  void hand_over(const Graph& graph, std::vector<Fragment>& fragments, Composites& result) {
+  void hand_over(const Graph& graph, Composites& result) {
     for (Node& node : graph) {
       if (has(node)) {
-        Claim& claim = claims_[owners_[node.id()]];
-        if (claim.fragment.nodes.back() != &node) continue;
-        result.found.push_back({claim.rule, nullptr, {}});
-        fragments.push_back(std::move(claim.fragment));
+        Composite& claim = claims_[owners_[node.id()]];
+        if (claim.fragment.nodes.back() == &node) result.found.push_back(std::move(claim));
       } else if (options_.explains && !node.op().has(Op::kLiteral) && !is_composite(node.callee)) {
         result.left_out.push_back(coverage_.explain(node));
       }
@@ -103,7 +99,7 @@ class Claims {
   }
   bool stays_inside(const Use use, const Graph& graph) const { return is_member(enclosing_node(*use.node, graph)); }
 
-  bool claim(const Match& match, const Op& op) {
+  bool claim(Match& match, const Op& op) {
     std::vector<Node*> nodes = distinct_nodes(match.nodes);
     std::erase_if(nodes, [](const Node* node) { return node->op().has(Op::kLiteral); });
     ++stamp_;
@@ -118,8 +114,10 @@ class Claims {
     if (!refusal) refusal = check_inner_values(nodes, roots);
     if (!refusal && roots.size() > 1) refusal = check_cycle(nodes);
     if (!refusal && options_.veto) refusal = options_.veto(match);
+    std::vector<Term> lowering;
+    if (!refusal && !match.rule->results.empty()) refusal = build_lowering(match, lowering);
     if (refusal) {
-      if (options_.explains) coverage_.note_refusal(*match.rule, nodes, *refusal);
+      if (options_.explains) coverage_.note_refusal(*match.rule, nodes, *refusal, !lowering.empty());
       return false;
     }
 
@@ -129,8 +127,14 @@ class Claims {
     for (const Node* root : roots)
       std::ranges::remove_copy(root->results(), std::back_inserter(fragment.outputs), nullptr);
     fragment.nodes = std::move(nodes);
-    claims_.push_back({match.rule, std::move(fragment)});
+    claims_.push_back({match.rule, std::move(fragment), nullptr, lowering.empty() ? Match() : match, lowering});
     return true;
+  }
+
+  Refusal build_lowering(Match& match, std::vector<Term>& lowering) {
+    lowering = evaluator_.results_of(*match.rule, match.frame);
+    const Transaction transaction(match, lowering, builder_, folder_);
+    return transaction.refusal() ? Refusal(transaction.refusal()->reason) : std::nullopt;
   }
 
   Refusal check_nodes(std::span<Node* const> nodes) const {
@@ -248,7 +252,7 @@ class Claims {
   Coverage coverage_{rules_, matcher_};
 
   /// Of the current graph.
-  std::vector<Claim> claims_;
+  std::vector<Composite> claims_;
 
   /// The ranks that claims with several roots cover, from last to first, with overlapping ranges joined.
   std::map<uint32_t, uint32_t> spans_;
@@ -262,21 +266,31 @@ class Claims {
 
 }  // namespace
 
-Composites outline_composites(Model& model, std::span<const Rule* const> rules, const CompositeOptions& options) {
+Composites claim_composites(Model& model, std::span<const Rule* const> rules, const CompositeOptions& options) {
   prepare_for_matching(model);
   Claims claims(model, rules, options);
   Composites result;
-  std::vector<Fragment> fragments;
   const auto visit = [&](const Graph& graph) {
     claims.claim_in(graph);
-    claims.hand_over(graph, fragments, result);
+    claims.hand_over(graph, result);
   };
   for_each_host_graph(model, visit, [&claims](const Node& node) { return claims.has(node); });
+  return result;
+}
+
+void outline_claims(Model& model, std::span<Composite> composites) {
+  std::vector<Fragment> fragments;
+  for (Composite& composite : composites) fragments.push_back(std::move(composite.fragment));
   const std::vector<Node*> calls = outline(model, fragments);
   for (size_t i = 0; i < calls.size(); ++i) {
-    result.found[i].call = calls[i];
-    result.found[i].nodes = std::move(fragments[i].nodes);
+    composites[i].call = calls[i];
+    composites[i].fragment = std::move(fragments[i]);
   }
+}
+
+Composites outline_composites(Model& model, std::span<const Rule* const> rules, const CompositeOptions& options) {
+  Composites result = claim_composites(model, rules, options);
+  outline_claims(model, result.found);
   return result;
 }
 

@@ -62,8 +62,9 @@ void Coverage::keep_better(Finding& best, Finding other) {
   if (std::pair(other.kind, other.progress) > std::pair(best.kind, best.progress)) best = std::move(other);
 }
 
-void Coverage::note_refusal(const Rule& rule, std::span<Node* const> nodes, const std::string& reason) {
-  const Finding finding{Kind::kRefused, static_cast<int>(nodes.size()), &rule,
+void Coverage::note_refusal(const Rule& rule, std::span<Node* const> nodes, const std::string& reason,
+                            bool of_lowering) {
+  const Finding finding{of_lowering ? Kind::kStated : Kind::kRefused, static_cast<int>(nodes.size()), &rule,
                         fmt::format("{} matches, but {}", printable(rule.name), reason)};
   for (const Node* node : nodes) keep_better(refusals_[node], finding);
 }

@@ -14,8 +14,8 @@ class Coverage {
  public:
   Coverage(std::span<const Rule* const> rules, Matcher& matcher) : rules_(rules), matcher_(matcher) {}
 
-  /// Records that `rule` matched these nodes and could not claim them.
-  void note_refusal(const Rule& rule, std::span<Node* const> nodes, const std::string& reason);
+  /// Records that `rule` matched these nodes and could not claim them. A lowering's reason counts as a condition's.
+  void note_refusal(const Rule& rule, std::span<Node* const> nodes, const std::string& reason, bool of_lowering);
 
   /// Requires that all claims in the node's graph are made.
   LeftOut explain(Node& node);

@@ -86,12 +86,8 @@ bool Matcher::match(const Rule& rule, Value& root, Acceptor accept) {
   axis_rank_ = 0;
   builder_.begin(rule, *root.producer(), match_.nodes);
   evaluator_.reset_steps();
-  return value(*rule.roots[0], &root, [&] {
-    return next_root([&] {
-      builder_.forget_effects();
-      return conditions(rule.clauses, [&] { return accept(match_); });
-    });
-  });
+  return value(*rule.roots[0], &root,
+               [&] { return next_root([&] { return conditions(rule.clauses, [&] { return accept(match_); }); }); });
 }
 
 bool Matcher::match(const Rule& rule, Node& node, Acceptor accept) {
@@ -100,12 +96,16 @@ bool Matcher::match(const Rule& rule, Node& node, Acceptor accept) {
 }
 
 bool Matcher::conditions(std::span<const Clause> clauses, Next next) {
+  builder_.forget_effects();
   const Clause* failed = evaluator_.run(clauses, match_.frame);
   if (failed == nullptr && next()) return true;
   if (failed != nullptr) {
     const int passed = static_cast<int>(failed - clauses.data()) + 1;
     depth_ += passed;
-    miss([&] { return evaluator_.explain(*failed, match_.frame); }, !failed->reason.empty());
+    // A condition without a reason of its own takes that of a definition which failed.
+    const bool inherits = failed->reason.empty() && !builder_.failure().empty();
+    miss([&] { return inherits ? builder_.failure() : evaluator_.explain(*failed, match_.frame); },
+         inherits || !failed->reason.empty());
     depth_ -= passed;
   }
   for (const Clause& clause : clauses) {
@@ -148,7 +148,7 @@ bool Matcher::dispatch(const Pattern& pattern, Value* subject, Next next) {
   switch (pattern.kind) {
     case Kind::kAbsent: return next();
     case Kind::kAny:
-      if (calls_.empty() && match_.rule->results.empty()) match_.leaves.push_back(subject);
+      if (calls_.empty()) match_.leaves.push_back(subject);
       return next();
     case Kind::kConstant:
     case Kind::kLiteral:
@@ -317,8 +317,7 @@ bool Matcher::each(const Pattern& repeated, std::span<Value* const> subjects, Ne
 bool Matcher::all(const Pattern& pattern, std::span<Value* const> subjects, Next next) {
   axis_rank_ = 0;
   if (pattern.kind == Kind::kAny) {
-    if (calls_.empty() && match_.rule->results.empty())
-      std::ranges::remove_copy(subjects, std::back_inserter(match_.leaves), nullptr);
+    if (calls_.empty()) std::ranges::remove_copy(subjects, std::back_inserter(match_.leaves), nullptr);
     return next();
   }
   // Without parts there is one way to match, so a long list needs no deep stack.

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "engine/contraction.h"
-#include "engine/outline.h"
 #include "ir/composite.h"
 #include "ir/dialect.h"
 
@@ -16,34 +15,43 @@ namespace {
 
 class Partitioner {
  public:
-  explicit Partitioner(Model& model)
+  Partitioner(Model& model, std::span<const Composite> claims)
       : model_(model),
+        claims_(model.node_id_limit()),
         positions_(model.node_id_limit()),
         regions_(model.node_id_limit(), kNoRegion),
         readers_(model.value_id_limit(), kNoRegion) {
     for (const Function& function : model.functions) taken_.insert(function.op);
+    for (const Composite& claim : claims) {
+      for (const Node* node : claim.fragment.nodes) claims_[node->id()] = &claim.fragment;
+    }
   }
 
   std::vector<Region> run() {
     for_each_host_graph(
-        model_, [this](const Graph& graph) { group(graph); }, [](const Node& /*node*/) { return false; });
+        model_, [this](const Graph& graph) { group(graph); },
+        [this](const Node& node) { return claims_[node.id()] != nullptr; });
     for (uint32_t region = 0; region < fragments_.size(); ++region) connect(region);
-    const std::vector<Node*> calls = outline(model_, fragments_);
-    std::vector<Region> regions;
-    regions.reserve(calls.size());
-    for (size_t i = 0; i < calls.size(); ++i)
-      regions.push_back({calls[i]->op().domain, calls[i], std::move(fragments_[i].nodes)});
-    return regions;
+    return std::move(fragments_);
   }
 
  private:
   static constexpr uint32_t kNoRegion = UINT32_MAX;
 
+  /// The nodes of the claim that has `node`, or else that node.
+  std::span<Node* const> unit_of(Node* const& node) const {
+    const Fragment* claim = claims_[node->id()];
+    return claim != nullptr ? std::span(claim->nodes) : std::span(&node, 1);
+  }
+
   uint32_t colour_of(const Node& node) {
-    if (!is_composite(node.callee) || node.find_attribute(kCompositeAttribute) == nullptr) return Dag::kNoColour;
-    const auto known = std::ranges::find(targets_, node.op().domain);
+    const Fragment* claim = claims_[node.id()];
+    if (claim == nullptr && (!is_composite(node.callee) || node.find_attribute(kCompositeAttribute) == nullptr))
+      return Dag::kNoColour;
+    const std::string& target = (claim != nullptr ? *claim->op : node.op()).domain;
+    const auto known = std::ranges::find(targets_, target);
     const auto colour = static_cast<uint32_t>(known - targets_.begin());
-    if (known == targets_.end()) targets_.push_back(node.op().domain);
+    if (known == targets_.end()) targets_.push_back(target);
     return colour;
   }
 
@@ -52,11 +60,16 @@ class Partitioner {
     std::vector<Node*> nodes;
     std::vector<Node*> dependencies;
     for (Node& node : graph) {
-      positions_[node.id()] = static_cast<uint32_t>(nodes.size());
-      nodes.push_back(&node);
+      if (unit_of(&node).back() != &node) continue;
+      const auto vertex = static_cast<uint32_t>(nodes.size());
       dependencies.clear();
-      node.add_dependencies(dependencies);
-      for (const Node* dependency : dependencies) dag.sources.push_back(positions_[dependency->id()]);
+      for (const Node* member : unit_of(nodes.emplace_back(&node))) {
+        positions_[member->id()] = vertex;
+        member->add_dependencies(dependencies);
+      }
+      for (const Node* dependency : dependencies) {
+        if (positions_[dependency->id()] != vertex) dag.sources.push_back(positions_[dependency->id()]);
+      }
       dag.add_vertex(colour_of(node));
     }
     const std::vector<uint32_t> groups = contract(dag);
@@ -64,16 +77,16 @@ class Partitioner {
     for (size_t i = 0; i < nodes.size(); ++i) {
       if (dag.colours[i] == Dag::kNoColour) continue;
       uint32_t& region = region_of_group[groups[i]];
-      if (region == kNoRegion) region = add_region(nodes[i]->op().domain);
-      regions_[nodes[i]->id()] = region;
+      if (region == kNoRegion) region = add_region(targets_[dag.colours[i]]);
+      for (const Node* member : unit_of(nodes[i])) regions_[member->id()] = region;
       fragments_[region].nodes.push_back(nodes[i]);
     }
   }
 
-  uint32_t add_region(const std::string& target) {
+  uint32_t add_region(std::string_view target) {
     const Op* op = nullptr;
     while (op == nullptr || taken_.contains(op)) op = &resolve_op(target, fmt::format("region_{}", next_number_++));
-    fragments_.push_back({op, op->name, {{std::string(kTargetAttribute), target}}});
+    fragments_.push_back({op, op->name, {{std::string(kTargetAttribute), std::string(target)}}});
     return static_cast<uint32_t>(fragments_.size() - 1);
   }
 
@@ -81,7 +94,8 @@ class Partitioner {
     Fragment& fragment = fragments_[region];
     const auto is_outside = [&](const Node* node) { return node == nullptr || regions_[node->id()] != region; };
     for (const Node* node : fragment.nodes) {
-      for (Value* operand : node->operands()) {
+      const Fragment* claim = claims_[node->id()];
+      for (Value* operand : claim != nullptr ? std::span(claim->inputs) : node->operands()) {
         if (operand != nullptr && is_outside(operand->producer()) &&
             std::exchange(readers_[operand->id()], region) != region) {
           fragment.inputs.push_back(operand);
@@ -103,7 +117,8 @@ class Partitioner {
   uint64_t next_number_ = 0;
   std::vector<Fragment> fragments_;
 
-  /// By id: a node's place in its graph, its region, and the last region that read a value.
+  /// By id: a node's claim, its place in its graph, its region, and the last region that read a value.
+  std::vector<const Fragment*> claims_;
   std::vector<uint32_t> positions_;
   std::vector<uint32_t> regions_;
   std::vector<uint32_t> readers_;
@@ -111,6 +126,14 @@ class Partitioner {
 
 }  // namespace
 
-std::vector<Region> outline_regions(Model& model) { return Partitioner(model).run(); }
+std::vector<Region> outline_regions(Model& model) {
+  std::vector<Region> regions = Partitioner(model, {}).run();
+  outline(model, regions);
+  return regions;
+}
+
+std::vector<Region> plan_regions(Model& model, std::span<const Composite> claims) {
+  return Partitioner(model, claims).run();
+}
 
 }  // namespace regraft

@@ -1,23 +1,16 @@
 #pragma once
 
-#include <string_view>
+#include <span>
 #include <vector>
 
-#include "ir/model.h"
+#include "engine/composites.h"
 
 namespace regraft {
 
-/// Calls of composites that one target runs together.
-struct Region {
-  std::string_view target;
-
-  /// Its operator is TARGET.region_N, its operands are what the composites read from outside, and its results are
-  /// theirs that are needed outside.
-  Node* call;
-
-  /// The calls that it replaced. They are erased, but keep their operators and names.
-  std::vector<Node*> composites;
-};
+/// Composites that one target runs together. Its operator is TARGET.region_N, its inputs are what the composites
+/// read from outside, and its outputs are theirs that are needed outside. It has one node for each composite: the
+/// call, or else the root.
+using Region = Fragment;
 
 /// Merges the calls of named composites into regions, and turns each region into a call of a new function.
 ///
@@ -25,5 +18,8 @@ struct Region {
 /// stay apart only if merging them would make a cycle. Run `outline_composites` first. The model must be sorted,
 /// and stays so.
 std::vector<Region> outline_regions(Model& model);
+
+/// The regions of claims that are not outlined and have one root each. The model does not change.
+std::vector<Region> plan_regions(Model& model, std::span<const Composite> claims);
 
 }  // namespace regraft

@@ -88,6 +88,9 @@ class Parser {
       case Declaration::Kind::kComposite:
         lexer_.expect(":");
         left_side(result);
+        if (result.patterns.size() > 1 && lexer_.at("=>"))
+          lexer_.fail_expected("the next declaration", "a composite with several roots cannot have a lowering");
+        if (lexer_.accept("=>")) results(result);
         return;
       case Declaration::Kind::kDef:
         lexer_.expect(":");

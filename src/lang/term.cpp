@@ -219,7 +219,8 @@ std::optional<AttributeValue> Term::to_attribute(std::optional<AttributeKind> ki
       if (get<DType>() != nullptr || get<std::string>() != nullptr) return static_cast<int64_t>(to_dtype());
       return to_integer();
     case AttributeKind::kFloat: return to_real(*this);
-    case AttributeKind::kString: return require_string();
+    case AttributeKind::kString:
+      return get<DType>() != nullptr ? std::string(to_string(*get<DType>())) : require_string();
     case AttributeKind::kInts: return vector_of<int64_t>(*this, [](const Term& item) { return item.to_integer(); });
     case AttributeKind::kFloats: return vector_of<double>(*this, to_real);
     case AttributeKind::kStrings:

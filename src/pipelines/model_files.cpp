@@ -10,11 +10,13 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "dialects/ethosu/ethosu.h"
 #include "dialects/onnx/onnx.h"
 #include "dialects/tf/tf.h"
 #include "dialects/tflite/tflite.h"
 #include "ir/text_reader.h"
 #include "ir/text_writer.h"
+#include "lang/function_registry.h"
 #include "pipelines/interface_edits.h"
 #include "support/error.h"
 #include "support/output_file.h"
@@ -94,6 +96,8 @@ class ScratchFolder {
 
 void register_builtin_dialects() {
   register_dialect(onnx::dialect());
+  register_dialect(ethosu::dialect());
+  register_functions(ethosu::rule_functions());
   register_dialect(tfl::dialect());
   register_dialect(tf::dialect());
 }

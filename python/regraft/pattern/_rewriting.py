@@ -141,9 +141,12 @@ class Runner:
             shadows = False
             for node_map in reversed(found):
                 root = node_map._root._raw
-                if node_map._root in settled or not root.users() or root.graph().outermost() in partitions:
+                if node_map._root in settled or not root.users():
                     continue
                 if (node := root.producer()) is None or node.id() >= first_new:
+                    continue
+                # Within a partition, only the composites of a region may be replaced.
+                if root.graph().outermost() in partitions and not ((callee := node.callee()) and callee.is_partition()):
                     continue
                 ids = {node.id(), *(each._pointer.id() for each in node_map._nodes)}
                 if claimed.isdisjoint(ids):

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _arrays, _relay
-from ._building import call
+from .. import _arrays, _relay
+from .._building import call
+from . import ethosu
 
-__all__ = ["call", "const"]
+__all__ = ["call", "const", "ethosu"]
 
 
 def const(value: ArrayLike, dtype: DTypeLike | None = None) -> _arrays.Array:
