@@ -49,11 +49,14 @@ Segments Segments::sample(Real input_scale, int32_t input_zero_point, Real outpu
   const Real first = input_scale * (INT16_MIN - input_zero_point), last = input_scale * (INT16_MAX - input_zero_point);
   const Real step = (last - first) / 512;
   const Real unit = 65536 / (output_scale * INT16_MAX - output_scale * INT16_MIN);
+  // Compilers may fuse the reference kernel's multiplications and additions, which moves one end in a thousand by 1.
+  // These are fused as in conda-forge's build.
+  const auto place = [&](int i) { return std::fma(static_cast<Real>(i), step, first); };
   Segments segments;
   for (int i = 0; i < 512; ++i) {
-    const Real start = std::round(function(first + i * step) * unit);
-    const Real middle = std::round(function(first + i * step + step / 2) * unit);
-    const Real miss = std::round((function(first + (i + 1) * step) * unit + start) / 2) - middle;
+    const Real start = std::round(function(place(i)) * unit);
+    const Real middle = std::round(function(place(i) + step / 2) * unit);
+    const Real miss = std::round(std::fma(function(place(i + 1)), unit, start) / 2) - middle;
     segments.ends[i] = saturated(start - std::round(miss / 2));
   }
   segments.ends[512] = saturated(std::round(function(last) * unit));

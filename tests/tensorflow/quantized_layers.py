@@ -106,6 +106,7 @@ class Layers(Net):
         rows, depth, columns = self.shape(3)
         adj_x, adj_y = self.choice(False, True), self.choice(False, True)
         a, b = self.broadcasting(self.shape(2))
+        adj_x = adj_x and b[-1] > 1  # else the reference kernel folds the batch into the wrong axis
         x = self.data([*a, *([depth, rows] if adj_x else [rows, depth])])
         y = self.data([*b, *([columns, depth] if adj_y else [depth, columns])])
         return self.op(op, x, y, out=self.result(128), adj_x=adj_x, adj_y=adj_y)
@@ -149,7 +150,8 @@ class Layers(Net):
             "LEAKY_RELU": {"alpha": self.rng.uniform(-0.5, 1.5)},
             "GELU": {"approximate": self.choice(False, True)},
         }.get(op, {})
-        return self.op(op, self.data([4, 500]), out=self.result(), **options)
+        span = 3 if op == "EXP" else 8  # the reference kernel is undefined where a result needs more than 32 bits
+        return self.op(op, self.data([4, 500], span), out=self.result(), **options)
 
     def rsqrt(self, op):
         x = self.data([4, 500])

@@ -81,7 +81,7 @@ class Net:
         return self.value(shape, value.dtype, value.scale, value.zero_point)
 
     def op(self, name, *operands, out=None, version=1, **options):
-        """`out` is a `value` or a list of them; by default, one like the first operand. An operand may be None or data."""
+        """`out` is a `value` or a list of them; by default like the first operand. Operands may be None or data."""
         operands = [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
         out = self.like(operands[0]) if out is None else out
         operator = schema.OperatorT()

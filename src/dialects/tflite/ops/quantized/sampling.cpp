@@ -107,22 +107,27 @@ struct Stretching {
 
   Between<float> real(int64_t place) const {
     const float step = static_cast<float>(span(from)) / span(to);
-    const float position = centers ? (place + 0.5F) * step - 0.5F : place * step;
+    const float position = centers ? std::fma(place + 0.5F, step, -0.5F) : place * step;
     const int64_t low = inside(static_cast<int64_t>(std::floor(position)));
     return {low, inside(static_cast<int64_t>(std::ceil(position))), position - low};
   }
 };
 
+/// Whether the reference kernel fuses these in float is up to its compiler. conda-forge's build does.
+float multiply_add(float a, float b, float c) { return std::fma(a, b, c); }
+int64_t multiply_add(int64_t a, int64_t b, int64_t c) { return a * b + c; }
+
 /// Appends one pixel. `one` is the weight of a whole step.
 template <typename Weight, typename Round>
 void interpolate(const int32_t* image, const Extents& in, Between<Weight> y, Between<Weight> x, Weight one,
                  const Round& round, std::vector<int32_t>& result) {
+  const Weight up = one - y.along, left = one - x.along;
   for (int64_t c = 0; c < in[3]; ++c) {
     const auto at = [&](int64_t row, int64_t column) { return image[(row * in[2] + column) * in[3] + c]; };
-    const Weight up = one - y.along, left = one - x.along;
-    result.push_back(
-        static_cast<int32_t>(round(at(y.low, x.low) * up * left + at(y.high, x.low) * y.along * left +
-                                   at(y.low, x.high) * up * x.along + at(y.high, x.high) * y.along * x.along)));
+    Weight sum = multiply_add(at(y.low, x.low) * up, left, at(y.high, x.low) * y.along * left);
+    sum = multiply_add(at(y.low, x.high) * up, x.along, sum);
+    sum = multiply_add(at(y.high, x.high) * y.along, x.along, sum);
+    result.push_back(static_cast<int32_t>(round(sum)));
   }
 }
 

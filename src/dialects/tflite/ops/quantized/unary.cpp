@@ -120,6 +120,7 @@ void exponential(Evaluation& call) {
 
 void logarithm(Evaluation& call) {
   const Unary op(call);
+  op.require_8_bits();
   const float lowest = (op.out.range.lowest - op.out.zero_point) * op.out.scale;
   op.sample([&](float x) { return x <= 0 ? lowest : std::log(x); });
 }
