@@ -8,6 +8,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   set(is_tested_compiler ON)
 endif()
 option(REGRAFT_WERROR "Treat warnings as errors" ${is_tested_compiler})
+option(REGRAFT_ORT "Build libregraft_ort.so; a Python_EXECUTABLE with py-rattler fetches its header" ON)
 option(REGRAFT_STATIC "Link the program statically" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -44,7 +45,7 @@ find_library(XXHASH NAMES libxxhash.a xxhash REQUIRED)
 find_library(ZLIB NAMES libz.a z REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|fuse/ort)/[^/]*$")
 file(GLOB_RECURSE packs CONFIGURE_DEPENDS rules/*.rules)
 add_custom_command(OUTPUT shipped_packs.cpp
   COMMAND ${CMAKE_COMMAND} -DRULES_DIR=${PROJECT_SOURCE_DIR}/rules -DOUTPUT=shipped_packs.cpp
@@ -67,6 +68,10 @@ endif()
 
 if(REGRAFT_PYTHON)
   add_subdirectory(python)
+endif()
+
+if(REGRAFT_ORT)
+  add_subdirectory(src/fuse/ort)
 endif()
 
 if(REGRAFT_TESTS)

@@ -10,7 +10,8 @@ CXX_FILES = $(shell find src tests python -name '*.cpp' -o -name '*.h')
 .NOTPARALLEL:
 
 all:
-	cmake --preset release --log-level=WARNING
+	-@$(MAKE) --silent .venv/conda.stamp
+	cmake --preset release --log-level=WARNING -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python
 	cmake --build --preset release
 
 demo:
@@ -40,12 +41,15 @@ sanitize: .venv/test.stamp
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build --preset sanitize
 	ctest --test-dir build/sanitize --output-on-failure
-	REGRAFT=build/sanitize/regraft $(BIN)/pytest -q --ignore=tests/python/package
+	REGRAFT=build/sanitize/regraft $(BIN)/pytest -q --ignore=tests/python/package --ignore-glob="*_in_runtime.py"
 
 bench: .venv/bench.stamp all $(CORPUS)/complete.stamp
 	$(BIN)/python bench/race.py $(CORPUS)
 	$(BIN)/python bench/rewrite_race.py $(CORPUS)
 	$(BIN)/python bench/partition_scale.py
+	$(BIN)/python bench/make_epilogues.py build/epilogues
+	for models in build/epilogues $(CORPUS); do for threads in 1 2; do \
+	  $(BIN)/python bench/fuse_race.py $$models $$threads || exit; done; done
 
 clean:
 	rm -rf build build-wheel
@@ -62,8 +66,17 @@ test-build: develop-packages .venv/test.stamp
 	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
-.venv-tf/complete.stamp: requirements/tensorflow.txt tools/install_tensorflow.py | .venv/test.stamp
-	$(BIN)/python tools/install_tensorflow.py .venv-tf
+# Enough to fetch ONNX Runtime's header. Without it, all but libregraft_ort.so is built.
+.venv/conda.stamp: requirements/conda.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+# PyPI's build of this release cannot run Flex operators, and later releases round FULLY_CONNECTED unlike
+# an NPU. With the tests' own version of Python, it can import the built package.
+.venv-tf/complete.stamp: requirements/tensorflow.txt | .venv/test.stamp
+	$(BIN)/python tools/conda_install.py .venv-tf tensorflow-cpu=2.19.1 pip \
+	  python=$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')
 	$(TF_BIN)/python -m pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 

@@ -5,6 +5,7 @@ from ._core import Error
 from ._graph import Attributes, Graph, Node, Op, Quantization, TensorType, Value
 from ._model import Model, load
 from ._pipelines import Rule, apply_rules, legalize, optimize, partition, rule
+from ._runtime import register_ort_library
 from .ops.ethosu import UnsupportedLayout
 from .pattern._matching import Match
 from .pattern._rewriting import Declined
@@ -32,5 +33,6 @@ __all__ = [
     "optimize",
     "partition",
     "pattern",
+    "register_ort_library",
     "rule",
 ]

@@ -38,7 +38,7 @@ struct Bin {
 char* pool = nullptr;
 std::atomic<size_t> slabs_taken{0};
 uint8_t granules_in_slab[kPoolSize / kSlabSize];
-thread_local Bin bins[kLargestPooled / kGranule + 1] [[gnu::tls_model("initial-exec")]];
+[[gnu::tls_model("initial-exec")]] thread_local Bin bins[kLargestPooled / kGranule + 1];
 
 char* advise_huge_pages(void* memory, size_t size) {
   char* aligned = static_cast<char*>(memory) + (kHugePage - reinterpret_cast<uintptr_t>(memory) % kHugePage);

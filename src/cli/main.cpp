@@ -19,6 +19,7 @@ constexpr CommandEntry kCommands[] = {
     {"partition", "Group what a target can run into regions", make_partition_command},
     {"legalize", "Lower what a target can run to its primitives", make_legalize_command},
     {"convert", "Copy a model, or write it in another format", make_convert_command},
+    {"fuse", "Fuse each MatMul with the element-wise operators after it", make_fuse_command},
     {"run", "Evaluate a model on arrays from an .npz file", make_run_command},
     {"info", "Summarize a model", make_info_command},
     {"rules", "Work with rules"},

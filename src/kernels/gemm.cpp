@@ -1,138 +1,117 @@
 #include "kernels/gemm.h"
 
 #include <algorithm>
-#include <cstring>
-#include <memory>
 
-#include "kernels/dispatch.h"
+#include "kernels/gemm_tile.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/gemm.cpp"
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
-
-HWY_BEFORE_NAMESPACE();
-namespace regraft::kernels::HWY_NAMESPACE {
+namespace regraft::kernels {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
+/// The same on all targets, since it decides the order of rounding.
+constexpr int64_t kLargestBlockDepth = 512;
 
-constexpr hn::ScalableTag<float> kFloats;
-constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+/// A block's packed part of `b` has about this many elements, which stay in the second-level cache.
+constexpr int64_t kPackedElements = 64 << 10;
 
-/// A tile's sums take twelve of the sixteen registers of AVX2.
-constexpr int64_t kTileRows = 6;
-constexpr int64_t kTileColumns = 2 * kLanes;
+/// Enough to pay for packing, and few enough that threads share the work evenly.
+constexpr int64_t kLargestBlockRows = 32 * kTileRows;
 
-/// A packed block of `b` stays in the second-level cache, and a panel of `a` in the first. The depth
-/// is the same on all targets, since it decides the order of rounding.
-constexpr int64_t kBlockDepth = 256;
-constexpr int64_t kBlockColumns = 384;
+int64_t parts(int64_t total, int64_t part) { return (total + part - 1) / part; }
 
-/// Copies `depth` slices of `width` elements into slices of `kWidth`. A short slice repeats its last
-/// element, because a zero times an infinity would raise a flag.
-template <int64_t kWidth>
-void pack(const float* source, int64_t width, int64_t width_stride, int64_t depth, int64_t depth_stride, float* panel) {
-  if (width == kWidth && width_stride == 1) {
-    for (int64_t k = 0; k < depth; ++k)
-      std::memcpy(panel + k * kWidth, source + k * depth_stride, kWidth * sizeof(float));
-    return;
-  }
-  for (int64_t i = 0; i < kWidth; ++i) {
-    const float* line = source + std::min(i, width - 1) * width_stride;
-    for (int64_t k = 0; k < depth; ++k) panel[k * kWidth + i] = line[k * depth_stride];
+/// The multiple of `unit` that cuts `total` most evenly into parts of at most `largest`.
+int64_t even_part(int64_t total, int64_t largest, int64_t unit = 1) {
+  return total == 0 ? unit : parts(parts(total, parts(total, largest)), unit) * unit;
+}
+
+const float* at(Matrix matrix, int64_t row, int64_t column) {
+  return matrix.data + row * matrix.row_stride + column * matrix.column_stride;
+}
+
+/// Packs a part of `b` that is one block deep. Each tile's columns start `stride` rows after the last's.
+void pack_block(Matrix b, Block part, TileRow* packed, int64_t stride) {
+  for (int64_t j = 0; j < part.columns; j += kTileColumns, packed += stride) {
+    pack_tile_columns({at(b, part.row, part.column + j), b.row_stride, b.column_stride},
+                      {0, std::min(kTileColumns, part.columns - j), part.rows}, packed);
   }
 }
 
-/// Writes the product of two panels to a whole tile, or adds it.
-void multiply_panels(const float* a, const float* b, int64_t depth, float* tile, int64_t stride, bool adds) {
-  decltype(hn::Zero(kFloats)) sums[kTileRows][2];
-#pragma GCC unroll 6
-  for (auto& row : sums) row[0] = row[1] = hn::Zero(kFloats);
-  for (int64_t k = 0; k < depth; ++k) {
-    const auto left = hn::Load(kFloats, b + k * kTileColumns);
-    const auto right = hn::Load(kFloats, b + k * kTileColumns + kLanes);
-#pragma GCC unroll 6
-    for (int64_t i = 0; i < kTileRows; ++i) {
-      const auto factor = hn::Set(kFloats, a[k * kTileRows + i]);
-      sums[i][0] = hn::MulAdd(factor, left, sums[i][0]);
-      sums[i][1] = hn::MulAdd(factor, right, sums[i][1]);
-    }
-  }
-#pragma GCC unroll 12
-  for (int64_t i = 0; i < 2 * kTileRows; ++i) {
-    float* place = tile + i / 2 * stride + i % 2 * kLanes;
-    const auto sum = sums[i / 2][i % 2];
-    hn::StoreU(adds ? hn::Add(hn::LoadU(kFloats, place), sum) : sum, kFloats, place);
-  }
+TileRow* at_least(std::vector<TileRow>& buffer, int64_t rows) {
+  if (std::ssize(buffer) < rows) buffer.resize(rows);
+  return buffer.data();
 }
 
-/// The same for a tile that the edge of the result cuts to `size`.
-void multiply_cut_panels(const float* a, const float* b, ProductSize size, float* tile, int64_t stride, bool adds) {
-  float whole[kTileRows * kTileColumns];
-  multiply_panels(a, b, size.depth, whole, kTileColumns, false);
-  for (int64_t i = 0; i < size.rows; ++i) {
-    for (int64_t j = 0; j < size.columns; ++j) {
-      float& place = tile[i * stride + j];
-      place = adds ? place + whole[i * kTileColumns + j] : whole[i * kTileColumns + j];
-    }
-  }
-}
+class TileWriter final : public TileConsumer {
+ public:
+  TileWriter(float* result, int64_t stride) : result_(result), stride_(stride) {}
 
-void multiply_block(ProductSize size, Matrix a, const float* packed_b, float* result, int64_t stride, bool adds) {
-  float panel[kTileRows * kBlockDepth];
-  for (int64_t i = 0; i < size.rows; i += kTileRows) {
-    const int64_t rows = std::min(kTileRows, size.rows - i);
-    pack<kTileRows>(a.data + i * a.row_stride, rows, a.row_stride, size.depth, a.column_stride, panel);
-    for (int64_t j = 0; j < size.columns; j += kTileColumns) {
-      const int64_t columns = std::min(kTileColumns, size.columns - j);
-      float* tile = result + i * stride + j;
-      if (rows == kTileRows && columns == kTileColumns) {
-        multiply_panels(panel, packed_b + j * size.depth, size.depth, tile, stride, adds);
-      } else {
-        multiply_cut_panels(panel, packed_b + j * size.depth, {rows, columns, size.depth}, tile, stride, adds);
-      }
-    }
+  void take(Block tile, const TileRow* sums) override {
+    for (int64_t i = 0; i < tile.rows; ++i)
+      std::copy_n(sums[i].values, tile.columns, result_ + (tile.row + i) * stride_ + tile.column);
   }
-}
 
-void multiply(ProductSize size, Matrix a, Matrix b, float* result, int64_t stride) {
-  struct alignas(64) Line {
-    float values[16];
-  };
-  const int64_t capacity = std::min(kBlockDepth, size.depth) * (std::min(kBlockColumns, size.columns) + kTileColumns);
-  const auto lines = std::make_unique_for_overwrite<Line[]>(capacity / 16 + 1);
-  auto* packed = reinterpret_cast<float*>(lines.get());
-  for (int64_t j = 0; j < size.columns; j += kBlockColumns) {
-    const int64_t columns = std::min(kBlockColumns, size.columns - j);
-    for (int64_t k = 0; k < size.depth; k += kBlockDepth) {
-      const int64_t depth = std::min(kBlockDepth, size.depth - k);
-      for (int64_t first = 0; first < columns; first += kTileColumns) {
-        pack<kTileColumns>(b.data + k * b.row_stride + (j + first) * b.column_stride,
-                           std::min(kTileColumns, columns - first), b.column_stride, depth, b.row_stride,
-                           packed + first * depth);
-      }
-      const Matrix slab{a.data + k * a.column_stride, a.row_stride, a.column_stride};
-      multiply_block({size.rows, columns, depth}, slab, packed, result + j, stride, k > 0);
-    }
-  }
-}
+ private:
+  float* result_;
+  int64_t stride_;
+};
 
 }  // namespace
-}  // namespace regraft::kernels::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace regraft::kernels {
+std::vector<TileRow> pack(Matrix b, int64_t depth, int64_t columns) {
+  std::vector<TileRow> packed(parts(columns, kTileColumns) * depth);
+  const int64_t block_depth = even_part(depth, kLargestBlockDepth);
+  for (int64_t k = 0; k < depth && columns > 0; k += block_depth)
+    pack_block(b, {k, 0, std::min(block_depth, depth - k), columns}, &packed[k], depth);
+  return packed;
+}
+
+BlockedProduct::BlockedProduct(ProductSize size) : size_(size) {
+  block_.depth = even_part(size.depth, kLargestBlockDepth);
+  block_.columns =
+      even_part(size.columns, parts(kPackedElements / block_.depth, kTileColumns) * kTileColumns, kTileColumns);
+  block_.rows = even_part(size.rows, kLargestBlockRows, kTileRows);
+  row_blocks_ = parts(size.rows, block_.rows);
+  column_blocks_ = parts(size.columns, block_.columns);
+}
+
+void BlockedProduct::compute(int64_t index, Matrix a, Matrix b, std::span<const TileRow> packed_b,
+                             TileConsumer& consumer) const {
+  thread_local std::vector<TileRow> packing_buffer;
+  thread_local std::vector<TileRow> partial_buffer;
+  const int64_t row = index % row_blocks_ * block_.rows;
+  const int64_t column = index / row_blocks_ * block_.columns;
+  const int64_t rows = std::min(block_.rows, size_.rows - row);
+  const int64_t columns = std::min(block_.columns, size_.columns - column);
+  const int64_t tiles_across = parts(columns, kTileColumns);
+  TileRow* const partials = at_least(partial_buffer, size_.depth > block_.depth ? block_.rows * tiles_across : 0);
+  TileRow sums[kTileRows] = {};
+  for (int64_t k = 0; k == 0 || k < size_.depth; k += block_.depth) {
+    const int64_t depth = std::min(block_.depth, size_.depth - k);
+    const bool is_last = k + depth == size_.depth;
+    const int64_t stride = packed_b.empty() ? depth : size_.depth;
+    const TileRow* const packed = packed_b.empty() ? at_least(packing_buffer, tiles_across * depth)
+                                                   : &packed_b[column / kTileColumns * stride + k];
+    if (packed_b.empty()) pack_block(b, {k, column, depth, columns}, packing_buffer.data(), stride);
+    for (int64_t i = 0; i < rows; i += kTileRows) {
+      for (int64_t j = 0; j < tiles_across; ++j) {
+        const Block tile{row + i, column + j * kTileColumns, std::min(kTileRows, rows - i),
+                         std::min(kTileColumns, columns - j * kTileColumns)};
+        const int64_t place = i * tiles_across + j * kTileRows;
+        multiply_tile({.size = {tile.rows, tile.columns, depth},
+                       .a = {at(a, tile.row, k), a.row_stride, a.column_stride},
+                       .packed_b = packed + j * stride,
+                       .partial_sums = k > 0 ? partials + place : nullptr,
+                       .sums = is_last ? sums : partials + place,
+                       .rows_to_fetch = is_last ? consumer.expect(tile) : std::span<const float* const>()});
+        if (is_last) consumer.take(tile, sums);
+      }
+    }
+  }
+}
 
 void gemm(ProductSize size, Matrix a, Matrix b, float* result, int64_t result_stride) {
-  if (size.rows == 0 || size.columns == 0) return;
-  if (size.depth == 0) {
-    for (int64_t i = 0; i < size.rows; ++i) std::fill_n(result + i * result_stride, size.columns, 0.0F);
-    return;
-  }
-  REGRAFT_DISPATCH(multiply)(size, a, b, result, result_stride);
+  const BlockedProduct product(size);
+  TileWriter writer(result, result_stride);
+  for (int64_t block = 0; block < product.block_count(); ++block) product.compute(block, a, b, {}, writer);
 }
 
 }  // namespace regraft::kernels
-#endif

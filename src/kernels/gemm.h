@@ -1,6 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <vector>
+
+// Products raise floating-point flags only for the sums and products that the result needs.
 
 namespace regraft::kernels {
 
@@ -19,7 +23,55 @@ struct ProductSize {
 };
 
 /// Writes `a` times `b` to `result`, whose rows are `result_stride` apart and overlap neither.
-/// It raises floating-point flags only for sums and products that the result needs.
 void gemm(ProductSize size, Matrix a, Matrix b, float* result, int64_t result_stride);
+
+inline constexpr int64_t kTileRows = 6;
+inline constexpr int64_t kTileColumns = 64;
+
+struct alignas(64) TileRow {
+  float values[kTileColumns];
+};
+
+/// A part of a product.
+struct Block {
+  int64_t row;
+  int64_t column;
+  int64_t rows;
+  int64_t columns;
+};
+
+/// Takes a product tile by tile, each while it is in the first-level cache.
+class TileConsumer {
+ public:
+  /// Announces the next tile. Returns the starts of rows in memory that `take` will touch, which are
+  /// fetched while the tile is summed.
+  virtual std::span<const float* const> expect(Block /*tile*/) { return {}; }
+
+  /// Past the tile's columns, the rows hold stale numbers.
+  virtual void take(Block tile, const TileRow* sums) = 0;
+
+ protected:
+  ~TileConsumer() = default;
+};
+
+/// The right side of a product in the order in which the active target reads it.
+std::vector<TileRow> pack(Matrix b, int64_t depth, int64_t columns);
+
+/// A product cut into blocks, which may be computed in any order and on any thread.
+class BlockedProduct {
+ public:
+  explicit BlockedProduct(ProductSize size);
+
+  int64_t block_count() const { return row_blocks_ * column_blocks_; }
+
+  /// `packed_b` is `pack(b)`, or empty to pack what the block needs.
+  void compute(int64_t index, Matrix a, Matrix b, std::span<const TileRow> packed_b, TileConsumer& consumer) const;
+
+ private:
+  ProductSize size_;
+  ProductSize block_;
+  int64_t row_blocks_;
+  int64_t column_blocks_;
+};
 
 }  // namespace regraft::kernels

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
+#include <string_view>
 
 namespace regraft::kernels {
 namespace {
@@ -22,10 +24,16 @@ Target best_target() {
 #endif
 }
 
+Target allowed_target() {
+  const char* setting = std::getenv("REGRAFT_SIMD");
+  const std::string_view name = setting != nullptr ? setting : "";
+  return name == "baseline" ? Target::kBaseline : name == "avx2" ? Target::kAvx2 : Target::kAvx3;
+}
+
 }  // namespace
 
 Target active_target() {
-  static const Target best = best_target();
+  static const Target best = std::min(best_target(), allowed_target());
   return std::min(best, target_limit.load(std::memory_order_relaxed));
 }
 

@@ -14,6 +14,7 @@
 #include "dialects/onnx/onnx.h"
 #include "dialects/tf/tf.h"
 #include "dialects/tflite/tflite.h"
+#include "fuse/dialect.h"
 #include "ir/text_reader.h"
 #include "ir/text_writer.h"
 #include "lang/function_registry.h"
@@ -100,6 +101,7 @@ void register_builtin_dialects() {
   register_functions(ethosu::rule_functions());
   register_dialect(tfl::dialect());
   register_dialect(tf::dialect());
+  register_dialect(fuse::dialect());
 }
 
 std::unique_ptr<Model> load_model(const std::string& path) { return format_of(path).read(path); }

@@ -106,6 +106,13 @@ std::vector<Stage> rewrite_stages(RuleSet& set, const RuleChoice& choice) {
   return {Stage{chosen(rules, choice)}};
 }
 
+std::vector<const Rule*> unskipped_rules(RuleSet& set, const RuleChoice& choice) {
+  Rules rules = given_rules(set, choice);
+  require_known(choice.skip, rules, {});
+  std::erase_if(rules, [&choice](const Rule* rule) { return picks(choice.skip, *rule); });
+  return rules;
+}
+
 bool is_default_pack(std::string_view pack) { return std::ranges::count(kDefaultPacks, pack, &DefaultPack::name) > 0; }
 
 RewriteReport optimize(Model& model, std::span<const Stage> stages, const RewriteOptions& options) {

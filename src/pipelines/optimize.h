@@ -28,6 +28,9 @@ std::vector<Stage> optimize_stages(RuleSet& set, std::string_view dialect, const
 /// One stage with the chosen rules alone.
 std::vector<Stage> rewrite_stages(RuleSet& set, const RuleChoice& choice);
 
+/// The rules of the choice that it does not skip, abstract ones too.
+std::vector<const Rule*> unskipped_rules(RuleSet& set, const RuleChoice& choice);
+
 /// Whether `optimize` runs this pack unasked.
 bool is_default_pack(std::string_view pack);
 

@@ -31,9 +31,10 @@ std::string random_graph() {
   std::string text = "graph(a: f32[2], b: f32[2]) { k = f32[] 1 c = Constant(value = f32[] 2)\n";
   for (int i = 0; i < 24; ++i) {
     const std::string name = "v" + std::to_string(i);
-    const std::string call = pick({"Neg($)", "Abs($)", "Add($, $)", "Sub($, $)", "Mul($, $)", "Max($, $, $)", "Max($, $)",
-                                   "Clip($, none, k)", "my.Pair($)"});
-    text += (call == "my.Pair($)" ? pick({"_", name + "first"}) + ", " : "") + name + " = " + filled(call, [&] { return pick(values); }) + "\n";
+    const std::string call = pick({"Neg($)", "Abs($)", "Add($, $)", "Sub($, $)", "Mul($, $)", "Max($, $, $)",
+                                   "Max($, $)", "Clip($, none, k)", "my.Pair($)"});
+    if (call == "my.Pair($)") text += pick({"_", name + "first"}) + ", ";
+    text += name + " = " + filled(call, [&] { return pick(values); }) + "\n";
     values.push_back(name);
   }
   return text + "return v23 }";
@@ -41,9 +42,27 @@ std::string random_graph() {
 
 std::string random_pattern(int depth) {
   if (depth == 0 || below(6) == 0) return pick({"x", "y", "_", "_", "const", "1", "Neg", "(Neg | Add)"});
-  return filled(pick({"Neg($)", "Abs($)", "Add($, $)", "Sub($, $)", "Mul($, $)", "Max($, $, $)", "Max($, _...)", "Max(_..., $)",
-                      "(Add | Sub)($, $)", "_($)", "unary($)", "binary($, $)", "($ | $)", "Neg?($)", "(Neg | Abs)+($)",
-                      "Clip($, none, $)", "Clip($, _?, _?)", "my.Pair($).1", "(z @ $)", "($: f32)", "dominates(Neg, _, $)"}),
+  return filled(pick({"Neg($)",
+                      "Abs($)",
+                      "Add($, $)",
+                      "Sub($, $)",
+                      "Mul($, $)",
+                      "Max($, $, $)",
+                      "Max($, _...)",
+                      "Max(_..., $)",
+                      "(Add | Sub)($, $)",
+                      "_($)",
+                      "unary($)",
+                      "binary($, $)",
+                      "($ | $)",
+                      "Neg?($)",
+                      "(Neg | Abs)+($)",
+                      "Clip($, none, $)",
+                      "Clip($, _?, _?)",
+                      "my.Pair($).1",
+                      "(z @ $)",
+                      "($: f32)",
+                      "dominates(Neg, _, $)"}),
                 [depth] { return random_pattern(depth - 1); });
 }
 

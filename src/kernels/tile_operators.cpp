@@ -1,0 +1,158 @@
+#include "kernels/tile_operators.h"
+
+#include <algorithm>
+
+#include "kernels/dispatch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/tile_operators.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernels/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace regraft::kernels::HWY_NAMESPACE {
+namespace {
+
+using namespace math;
+
+template <typename Function>
+void map_tile(TileView result, const std::array<const TileView*, kMostTileOperands>& operands, int64_t rows) {
+  TileView a = *operands[0];
+  TileView b = *operands[1];
+  TileView c = *operands[2];
+  for (; rows > 0; --rows, result.data += result.stride, a.data += a.stride, b.data += b.stride, c.data += c.stride) {
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < kTileColumns; j += kLanes) {
+      const Vector value = Function::apply(hn::LoadU(kFloats, a.data + j), hn::LoadU(kFloats, b.data + j),
+                                           hn::LoadU(kFloats, c.data + j));
+      hn::StoreU(value, kFloats, result.data + j);
+    }
+  }
+}
+
+HWY_INLINE Vector truth(Mask holds) { return hn::IfThenElseZero(holds, all(1)); }
+HWY_INLINE Vector to_bool(Vector x) { return truth(hn::Not(x == all(0))); }
+HWY_INLINE Vector to_integer(Vector x) { return rounded(hn::Trunc(x), ::truncf, x) + all(0); }
+HWY_INLINE Vector leaky(Vector x, Vector slope) { return hn::IfThenElse(x < all(0), x * slope, x); }
+
+HWY_INLINE Vector sign(Vector x) { return hn::IfThenElse(hn::IsNaN(x), x, truth(x > all(0)) - truth(x < all(0))); }
+
+HWY_INLINE Vector hard_sigmoid(Vector x, Vector slope, Vector offset) {
+  return at_most(at_least(x * slope + offset, all(0)), all(1));
+}
+
+HWY_INLINE Vector gelu(Vector x) { return x * all(0.5F) * (all(1) + erf(x * all(0.70710678F))); }
+
+HWY_INLINE Vector gelu_by_tanh(Vector x) {
+  return x * all(0.5F) * (all(1) + tanh(x * polynomial(x * x, 0.79788456F, 0.035677408F)));
+}
+
+HWY_INLINE Vector cosh(Vector x) {
+  const Vector half = exp(hn::Abs(x)) * all(0.5F);
+  return guarded(half + all(0.25F) / half, is_within(x, 88), ::coshf, x);
+}
+
+HWY_INLINE Vector acosh(Vector x) {
+  return guarded(hn::Acosh(kFloats, x), hn::And(x >= all(1), x < all(1e18F)), ::acoshf, x);
+}
+
+/// The kernel of an expression in the vectors a, b and c.
+#define KERNEL(expression)                                                                                      \
+  [] {                                                                                                          \
+    struct Function {                                                                                           \
+      HWY_ATTR static HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Vector c) { \
+        return (expression);                                                                                    \
+      }                                                                                                         \
+    };                                                                                                          \
+    return &map_tile<Function>;                                                                                 \
+  }()
+
+std::span<const TileOperator> operators() {
+  static constexpr auto kCopy = KERNEL(a);
+  static constexpr auto kTruncate = KERNEL(to_integer(a));
+  static constexpr auto kLeaky = KERNEL(leaky(a, b));
+  static constexpr TileOperator kTable[] = {
+      {"Abs", KERNEL(hn::Abs(a)), 1},
+      {"Acos", KERNEL(guarded(hn::Acos(kFloats, a), is_within(a, 1), ::acosf, a)), 1},
+      {"Acosh", KERNEL(acosh(a)), 1},
+      {"Add", KERNEL(a + b), 2},
+      {"And", KERNEL(hn::Min(a, b)), 2},
+      {"Asin", KERNEL(guarded(hn::Asin(kFloats, a), is_within(a, 1), ::asinf, a)), 1},
+      {"Asinh", KERNEL(guarded(hn::Asinh(kFloats, a), is_within(a, 1e18F), ::asinhf, a)), 1},
+      {"Atan", KERNEL(guarded(hn::Atan(kFloats, a), is_within(a, FLT_MAX), ::atanf, a)), 1},
+      {"Atanh", KERNEL(guarded(hn::Atanh(kFloats, a), is_within(a, 1), ::atanhf, a)), 1},
+      {"Ceil", KERNEL(rounded(hn::Ceil(a), ::ceilf, a)), 1},
+      {"Cos", KERNEL(cos(a)), 1},
+      {"Cosh", KERNEL(cosh(a)), 1},
+      {"Div", KERNEL(a / b), 2},
+      {"Elu", KERNEL(hn::IfThenElse(a < all(0), b * expm1(hn::Min(a, all(0))), a)), 1, {"alpha"}},
+      {"Equal", KERNEL(truth(a == b)), 2},
+      {"Erf", KERNEL(erf(a)), 1},
+      {"Exp", KERNEL(exp(a)), 1},
+      {"Floor", KERNEL(rounded(hn::Floor(a), ::floorf, a)), 1},
+      {"Gelu", KERNEL(gelu(a)), 1, {}, "Gelu", "approximate", "none"},
+      {"GeluTanh", KERNEL(gelu_by_tanh(a)), 1, {}, "Gelu", "approximate", "tanh"},
+      {"Greater", KERNEL(truth(a > b)), 2},
+      {"GreaterOrEqual", KERNEL(truth(a >= b)), 2},
+      {"HardSigmoid", KERNEL(hard_sigmoid(a, b, c)), 1, {"alpha", "beta"}},
+      {"HardSwish", KERNEL(hn::Mul(a, hard_sigmoid(a, all(1.0F / 6), all(0.5F)))), 1},
+      {"Identity", kCopy, 1},
+      {"IsNaN", KERNEL(truth(hn::IsNaN(a))), 1},
+      {"LeakyRelu", kLeaky, 1, {"alpha"}},
+      {"Less", KERNEL(truth(a < b)), 2},
+      {"LessOrEqual", KERNEL(truth(a <= b)), 2},
+      {"Log", KERNEL(log(a)), 1},
+      {"Max", KERNEL(max(a, b)), 2},
+      {"Min", KERNEL(min(a, b)), 2},
+      {"Mul", KERNEL(hn::Mul(a, b)), 2},
+      {"Neg", KERNEL(hn::Neg(a)), 1},
+      {"Not", KERNEL(all(1) - a), 1},
+      {"Or", KERNEL(hn::Max(a, b)), 2},
+      {"PRelu", kLeaky, 2},
+      {"Pow", KERNEL(pow(a, b)), 2},
+      {"Reciprocal", KERNEL(all(1) / a), 1},
+      {"Relu", KERNEL(at_least(a, all(0))), 1},
+      {"Round", KERNEL(rounded(hn::Round(a), ::nearbyintf, a)), 1},
+      {"Sigmoid", KERNEL(sigmoid(a)), 1},
+      {"Sign", KERNEL(sign(a)), 1},
+      {"Sin", KERNEL(sin(a)), 1},
+      {"Sinh", KERNEL(guarded(hn::Sinh(kFloats, a), is_within(a, 88), ::sinhf, a)), 1},
+      {"Softplus", KERNEL(softplus(a)), 1},
+      {"Sqrt", KERNEL(hn::Sqrt(a)), 1},
+      {"Sub", KERNEL(a - b), 2},
+      {"Tan", KERNEL(guarded(hn::Sin(kFloats, a) / hn::Cos(kFloats, a), is_within(a, 100), ::tanf, a)), 1},
+      {"Tanh", KERNEL(tanh(a)), 1},
+      {"ToBFloat16", KERNEL(narrowed<7>(a)), 1, {}, "Cast", "to", "16"},
+      {"ToBool", KERNEL(to_bool(a)), 1, {}, "Cast", "to", "9"},
+      {"ToDouble", kCopy, 1, {}, "Cast", "to", "11"},
+      {"ToFloat", kCopy, 1, {}, "Cast", "to", "1"},
+      {"ToHalf", KERNEL(to_half(a)), 1, {}, "Cast", "to", "10"},
+      {"ToInt32", kTruncate, 1, {}, "Cast", "to", "6"},
+      {"ToInt64", kTruncate, 1, {}, "Cast", "to", "7"},
+      {"Where", KERNEL(hn::IfThenElse(a == all(0), c, b)), 3},
+      {"Xor", KERNEL(hn::Abs(a - b)), 2},
+  };
+  return kTable;
+}
+
+#undef KERNEL
+
+}  // namespace
+}  // namespace regraft::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace regraft::kernels {
+
+std::span<const TileOperator> tile_operators() { return REGRAFT_DISPATCH(operators)(); }
+
+const TileOperator* find_tile_operator(std::string_view name) {
+  const std::span<const TileOperator> table = tile_operators();
+  const auto found = std::ranges::find(table, name, &TileOperator::name);
+  return found != table.end() ? &*found : nullptr;
+}
+
+}  // namespace regraft::kernels
+#endif

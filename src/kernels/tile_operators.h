@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+
+#include "kernels/gemm.h"
+
+namespace regraft::kernels {
+
+/// Rows of `kTileColumns` elements. With a stride of 0, one row stands for all.
+struct TileView {
+  float* data;
+  int64_t stride;
+};
+
+inline constexpr size_t kMostTileOperands = 3;
+
+/// An element-wise operator that an epilogue may hold. All values are floats: a boolean is 0 or 1, and a cast
+/// gives the float of its result.
+struct TileOperator {
+  /// How an epilogue program spells it. Stored models rely on this.
+  std::string_view name;
+
+  /// The result may be one of the operands. Those that the operator does not have must be readable.
+  void (*compute)(TileView result, const std::array<const TileView*, kMostTileOperands>& operands, int64_t rows);
+  size_t operand_count;
+
+  /// Float attributes of the ONNX operator, which follow the operands.
+  std::array<std::string_view, 2> parameters = {};
+
+  /// For one form of an ONNX operator: that operator, and the attribute and value that choose the form.
+  std::string_view form_of = {};
+  std::string_view attribute = {};
+  std::string_view value = {};
+
+  std::string_view onnx_name() const { return form_of.empty() ? name : form_of; }
+  size_t argument_count() const { return operand_count + !parameters[0].empty() + !parameters[1].empty(); }
+};
+
+/// The one table of what can be fused, with the kernels of the active target.
+std::span<const TileOperator> tile_operators();
+
+/// Null if there is none of this name.
+const TileOperator* find_tile_operator(std::string_view name);
+
+}  // namespace regraft::kernels

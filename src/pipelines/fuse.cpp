@@ -1,0 +1,21 @@
+#include "pipelines/fuse.h"
+
+namespace regraft {
+
+fuse::FusionOptions fusion_options(RuleSet& set, const RuleChoice& choice) {
+  RuleChoice all = choice;
+  all.files.insert(all.files.end(), {"epilogue-lowering", "access-topology"});
+  Stage lowering;
+  Stage normalizing;
+  Stage consuming;
+  Stage refusing;
+  for (const Rule* rule : unskipped_rules(set, all)) {
+    Stage& stage = !rule->has(Rule::kAbstract) ? lowering : rule->is_called("refuse") ? refusing : consuming;
+    stage.rules.push_back(rule);
+    // Each node is reduced while its operands still have their dtypes, which a spider takes from them.
+    if (&stage == &consuming && !rule->is_called("spider")) normalizing.rules.push_back(rule);
+  }
+  return {.lowering = {lowering}, .analysis = {normalizing, consuming, refusing}};
+}
+
+}  // namespace regraft
