@@ -27,6 +27,13 @@ Model* new_model(const std::string& dialect_name, int64_t opset) {
 /// Writing names values and adds nodes, so it works on a copy.
 std::unique_ptr<Model> copy_to_write(const Model& model) { return clone_model(model); }
 
+/// Returns the writer's warnings.
+nb::list save(const Model& model, nb::handle path) {
+  const std::unique_ptr<Model> copy = copy_to_write(model);
+  save_model(*copy, to_bytes(path));
+  return list_of(copy->warnings, from_text);
+}
+
 nb::bytes to_onnx(const Model& model) {
   const std::string bytes = onnx::write_bytes(*copy_to_write(model));
   return nb::bytes(bytes.data(), bytes.size());
@@ -58,7 +65,7 @@ void bind_model(nb::module_& module) {
            })
       .def("clone", [](Model& model) { return clone_model(model).release(); })
       .def("set_input_shapes", [](Model& model, nb::handle shapes) { apply_edits(model, {to_texts(shapes)}); })
-      .def("save", [](Model& model, nb::handle path) { save_model(*copy_to_write(model), to_bytes(path)); })
+      .def("save", save)
       .def("to_text", [](Model& model) { return from_text(to_text(*copy_to_write(model))); })
       .def("to_onnx", to_onnx);
   module.def("instance_for", instance_for);

@@ -99,6 +99,7 @@ nb::tuple run_rules(Model& model, const std::string& pipeline, const nb::list& f
 void bind_rewriting(nb::module_& module) {
   nb::class_<Builder>(module, "Builder")
       .def("build", build, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
+      .def("graph", [](Builder& builder) { return borrowed(&builder.graph()); })
       .def("failure", &Builder::failure);
   module.def("run_rules", run_rules);
   module.def("remove_dead", [](Model& model) {

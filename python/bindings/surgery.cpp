@@ -119,6 +119,26 @@ void replace_uses(Value& old, Value& with) {
   for (const Use use : uses) use.node->set_operand(use.operand, use.node == &old.graph().sink() ? &heir : &with);
 }
 
+void require_scales_fit(const Value& value, const Type& type) {
+  const Quantization* own = type.quantization.get();
+  if (own == nullptr || own->scales.size() == 1) return;
+  if (own->axis >= 0 && own->axis < type.rank() && (*type.shape)[own->axis].is(std::ssize(own->scales))) return;
+  fail("'{}' cannot have {} scales along its axis {}", printable(value.name), own->scales.size(), own->axis);
+}
+
+void set_quantization(Value& value, const std::string& dtype, nb::handle scales, nb::handle zero_points, int64_t axis) {
+  auto quantization = std::make_shared<Quantization>(Quantization{.axis = axis});
+  for (const nb::handle scale : scales) quantization->scales.push_back(nb::cast<float>(scale));
+  for (const nb::handle zero : zero_points) quantization->zero_points.push_back(nb::cast<int64_t>(zero));
+  Type type = value.type;
+  refine(type, Type::tensor(to_dtype(dtype)));
+  if (type.dtype != to_dtype(dtype)) fail("'{}' is {}, and not {}", printable(value.name), to_string(type.dtype), dtype);
+  type.quantization = std::move(quantization);
+  require_scales_fit(value, type);
+  value.type = type;
+  if (value.declared) value.declared = std::make_shared<const Type>(forget_newer(type, 0));
+}
+
 void set_tensor(Value& value, const Tensor& tensor) {
   Node* producer = value.producer();
   if (value.default_value) {
@@ -126,7 +146,10 @@ void set_tensor(Value& value, const Tensor& tensor) {
       fail("the input '{}' has the type {}", printable(value.name), printable(to_string(value.type)));
     value.default_value = tensor;
   } else if (value.constant && (producer == nullptr || producer->op().has(Op::kLiteral))) {
-    static_cast<Facts&>(value) = Facts::of(tensor);
+    Facts facts = Facts::of(tensor);
+    if (facts.type.dtype == value.type.dtype) facts.type.quantization = value.type.quantization;
+    require_scales_fit(value, facts.type);
+    static_cast<Facts&>(value) = std::move(facts);
     if (producer != nullptr) producer->attributes = {{"value", tensor}};
   } else {
     fail("'{}' is no constant; replace its uses instead", printable(value.name));
@@ -207,6 +230,7 @@ void bind_surgery(nb::module_& module) {
       node.set_attribute(each.name, std::move(each.value));
   });
   module.def("remove_attribute", [](Node& node, nb::handle name) { node.remove_attribute(to_bytes(name)); });
+  module.def("set_quantization", set_quantization);
   module.def("set_tensor", set_tensor);
   module.def("set_protected", [](Value& value, bool is_protected) { value.is_protected = is_protected; });
   module.def("rename_value",

@@ -35,6 +35,21 @@ class Form:
     #: The attributes with which Relay's name can build the node. None if it cannot.
     builds_with: Mapping[str, Any] | None = None
 
+    #: Builds Relay's operator from its own arguments, where that takes more than one plain node.
+    builds: Callable[..., Value] | None = None
+
+    #: The constants that Relay has as its last operands, and that follow from the node, as its scales do.
+    implied: tuple[Callable[[Node], Any], ...] = ()
+
+    #: The node also does what the `qnn.requantize` after Relay's operator does.
+    requantizes: bool = False
+
+    #: The fused activations of another node that are this operator too.
+    fused_as: tuple[str, ...] = ()
+
+    #: Further operators that the name matches.
+    others: tuple[Form, ...] = ()
+
 
 @dataclass(frozen=True)
 class Aliases:
@@ -51,3 +66,17 @@ class Aliases:
 
     #: The operator that passes a value on.
     identity: str = "Identity"
+
+    #: The attribute that names a node's fused activation, or "NONE". With one, values carry their quantization too.
+    activation: str | None = None
+
+
+def constant_operand(node: Node, index: int, default: Any = None) -> Any:
+    operand = node.inputs[index] if index < len(node.inputs) else None
+    if operand is None:
+        return default
+    return operand.numpy().tolist() if operand.is_constant else None
+
+
+def output_dtype(node: Node) -> Any:
+    return node.outputs[0] and node.outputs[0].dtype

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._aliases import Aliases, Form
+from ._aliases import Aliases, Form, constant_operand, output_dtype
 
 if TYPE_CHECKING:
     from ._graph import Node, Value
@@ -131,13 +131,6 @@ _FORMS = {
 }
 
 
-def _constant(node: Node, index: int, default: Any = None) -> Any:
-    operand = node.inputs[index] if index < len(node.inputs) else None
-    if operand is None:
-        return default
-    return operand.numpy().tolist() if operand.is_constant else None
-
-
 def _layout(prefix: str) -> Getter:
     return lambda node: prefix + "DHW"[-_spatial_rank(node) :] if 1 <= _spatial_rank(node) <= 3 else None
 
@@ -149,17 +142,13 @@ def _padding(node: Node) -> Any:
 def _indices_or_sections(node: Node) -> Any:
     if len(node.inputs) == 1:
         return len(node.outputs)
-    sizes = _constant(node, 1)
+    sizes = constant_operand(node, 1)
     return sizes and list(accumulate(sizes[:-1]))
 
 
 def _pad_width(node: Node) -> Any:
-    pads = _constant(node, 1) if len(node.inputs) < 4 else None
+    pads = constant_operand(node, 1) if len(node.inputs) < 4 else None
     return pads and np.reshape(pads, (2, -1)).T.tolist()
-
-
-def _output_dtype(node: Node) -> Any:
-    return node.outputs[0] and node.outputs[0].dtype
 
 
 def _output_channels(node: Node) -> Any:
@@ -168,7 +157,7 @@ def _output_channels(node: Node) -> Any:
 
 
 def _only_axis(node: Node) -> Any:
-    axes = np.ravel(_constant(node, 1))
+    axes = np.ravel(constant_operand(node, 1))
     return axes.tolist()[0] if axes.size == 1 else None
 
 
@@ -186,7 +175,7 @@ _ATTRIBUTES: dict[str, dict[str, str | Getter]] = {
     "AveragePool": _POOL,
     "BatchNormalization": {"axis": lambda _: 1, "center": lambda _: True, "scale": lambda _: True},
     "Cast": {"dtype": "to"},
-    "Clip": {"a_min": lambda node: _constant(node, 1, -np.inf), "a_max": lambda node: _constant(node, 2, np.inf)},
+    "Clip": {"a_min": lambda node: constant_operand(node, 1, -np.inf), "a_max": lambda node: constant_operand(node, 2, np.inf)},
     "Conv": {**_CONVOLUTION, "kernel_layout": _layout("OI")},
     "ConvTranspose": {**_CONVOLUTION, "kernel_layout": _layout("IO")},
     "DepthToSpace": {"block_size": "blocksize"},
@@ -196,8 +185,8 @@ _ATTRIBUTES: dict[str, dict[str, str | Getter]] = {
     "MatMul": {"transpose_a": lambda _: False, "transpose_b": lambda _: False},
     "MaxPool": _POOL,
     "Pad": {"pad_mode": "mode", "pad_width": _pad_width},
-    "QuantizeLinear": {"out_dtype": _output_dtype},
-    "Slice": {"strides": lambda node: _constant(node, 4, [1] * len(_constant(node, 1) or ()))},
+    "QuantizeLinear": {"out_dtype": output_dtype},
+    "Slice": {"strides": lambda node: constant_operand(node, 4, [1] * len(constant_operand(node, 1) or ()))},
     "SpaceToDepth": {"block_size": "blocksize"},
     "Split": {"indices_or_sections": _indices_or_sections},
     "Transpose": {"axes": "perm"},

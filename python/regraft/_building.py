@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -16,6 +16,7 @@ from ._core import Error
 if TYPE_CHECKING:
     from ._graph import Graph, Op, Operand, Value
     from ._model import Model
+    from ._quantization import Quantization
 
 _MOST_OUTPUTS = 65536
 
@@ -109,7 +110,7 @@ def _function_for(model: Model, op: _core.Op) -> _core.Function | None:
 
 
 def _result_count(model: Model, op: _core.Op, operands: Sequence[Operand], attrs: Mapping[str, Any]) -> int:
-    return _relay.DIALECTS[model.dialect].result_count(op.name(), operands, attrs) or max(op.min_results(), 1)
+    return _relay.aliases(model.dialect).result_count(op.name(), operands, attrs) or max(op.min_results(), 1)
 
 
 def build(
@@ -127,6 +128,8 @@ def build(
             raise Error(f"{op!r} is a function of another model")
         raw_op, function = op._raw, op._function
         attrs = {**op.attrs, **attrs} if function is not None else attrs
+    elif (builds := _relay.form_of(model.dialect, op).builds) is not None:
+        return builds(*operands, **attrs)
     else:
         raw_op, operands, attrs = _relay.spell(model.dialect, op, operands, attrs)
         function = _function_for(model, raw_op)
@@ -173,3 +176,31 @@ def call(op: str | Op, /, *operands: Operand, outputs: int | None = None, **attr
 
 def call_one(op: str, *operands: Operand) -> Value:
     return cast("Value", call(op, *operands))
+
+
+def quantized(x: Operand, quantization: Quantization | None, model: Model | None = None) -> Value:
+    """`x` with this quantization. Its stored numbers stay, and None leaves a value as it is.
+
+    `x` is the result of a new node, a constant or numbers; outside a callback, it may be any value.
+    """
+    attempt = _running.attempt
+    model = x._model if isinstance(x, _graph.Value) else attempt.model if attempt is not None else model
+    if model is None:
+        raise Error("nothing tells which model these numbers are for; use Model.add_constant")
+    attempt = attempt_on(model)
+    if attempt is None:
+        model._begin_edit()
+    elif isinstance(x, _graph.Value) and x.is_constant:
+        x = x.numpy()
+    if not isinstance(x, _graph.Value):
+        array = np.asarray(x, quantization and _arrays.numpy_dtype(quantization.dtype))
+        graph = model._raw.graph() if attempt is None else attempt.builder.graph()
+        x = _graph.Value(model, _core.add_constant(graph, _arrays.to_tensor(array)))
+    if quantization is None or quantization == x.quantization:
+        return x
+    if attempt is not None and not x.is_constant and (x.producer is None or x.producer._raw.is_attached()):
+        raise Error(f"{x!r} is part of the model, which a callback cannot edit")
+    _core.set_quantization(x._typed, *astuple(quantization))
+    if attempt is None:
+        model._changed(x._raw.users())
+    return x

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _arrays, _building, _core, _relay
 from ._arrays import Array
 from ._core import Error
+from ._quantization import Quantization
 
 if TYPE_CHECKING:
     from ._model import Model
@@ -33,15 +34,6 @@ class TensorType:
     def __init__(self, shape: Sequence[Size] | None, dtype: DTypeLike | None = "float32") -> None:
         object.__setattr__(self, "shape", None if shape is None else tuple(shape))
         object.__setattr__(self, "dtype", None if dtype is None else _arrays.dtype_name(dtype))
-
-
-@dataclass(frozen=True)
-class Quantization:
-    """real = scale * (stored - zero point), with one pair for the tensor or one for each slice along `axis`."""
-
-    scales: tuple[float, ...]
-    zero_points: tuple[int, ...]
-    axis: int
 
 
 class Value:
@@ -90,8 +82,9 @@ class Value:
 
     @property
     def quantization(self) -> Quantization | None:
+        """What its stored numbers stand for, in a format whose types say so."""
         found = self._typed.quantization()
-        return None if found is None else Quantization(tuple(found[0]), tuple(found[1]), found[2])
+        return None if found is None else Quantization(self._raw.dtype(), *found)
 
     @property
     def is_constant(self) -> bool:

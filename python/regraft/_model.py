@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -30,6 +31,8 @@ class ModelProto(Protocol):
 
 Path: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = "Model | Path | ModelProto"
+
+_SUFFIXES = {"tfl": ".tflite", "tf": ".pb"}
 
 
 class Model:
@@ -150,11 +153,19 @@ class Model:
 
     def save(self, path: Path) -> None:
         """The extension picks the format. A failure leaves what was at `path` whole."""
-        self._to_write().save(os.fsencode(path))
+        for warning in self._to_write().save(os.fsencode(path)):
+            warnings.warn(warning, stacklevel=2)
 
     def to_bytes(self) -> bytes:
-        """A serialized `onnx.ModelProto` that holds all of its data."""
-        return self._to_write().to_onnx()
+        """A serialized `onnx.ModelProto` that holds all of its data, or the contents of another format's file."""
+        if self.dialect not in _SUFFIXES:
+            return self._to_write().to_onnx()
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory() as folder:
+            self.save(path := os.path.join(folder, f"model{_SUFFIXES[self.dialect]}"))
+            with open(path, "rb") as file:
+                return file.read()
 
     def copy(self) -> Model:
         """A model that can be edited without touching this one. The two share their weights."""

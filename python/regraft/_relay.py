@@ -8,14 +8,13 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from . import _core
-from ._aliases import Form
-from ._aliases_onnx import ONNX
+from ._aliases import Aliases, Form
 from ._core import Error
 
 if TYPE_CHECKING:
     from ._graph import Node
 
-DIALECTS = {"onnx": ONNX}
+DIALECTS = ("onnx", "tfl", "tf")
 
 #: What comes before a dot in one of these is part of Relay's name, and is no custom domain.
 NAMESPACES = frozenset({"annotation", "contrib", "dyn", "image", "nn", "qnn", "random", "vision"})
@@ -24,8 +23,17 @@ _ELEMENTWISE, _BROADCAST, _OPAQUE = 0, 1, 8
 
 
 @cache
+def aliases(dialect: str) -> Aliases:
+    """The tables build nodes, so they are imported once the rest of the package is."""
+    from ._aliases_onnx import ONNX
+    from ._aliases_tflite import TFLITE
+
+    return {"onnx": ONNX, "tfl": TFLITE}.get(dialect) or Aliases({}, {}, {}, lambda *_: None)
+
+
+@cache
 def known_names() -> frozenset[str]:
-    return frozenset(name for dialect, table in DIALECTS.items() for name in (*table.forms, *_core.op_names(dialect)))
+    return frozenset(name for dialect in DIALECTS for name in (*aliases(dialect).forms, *_core.op_names(dialect)))
 
 
 def why_unknown(name: str) -> str | None:
@@ -42,14 +50,14 @@ def why_unknown(name: str) -> str | None:
 
 
 def form_of(dialect: str, name: str) -> Form:
-    return DIALECTS[dialect].forms.get(name) or Form(name, builds_with={})
+    return aliases(dialect).forms.get(name) or Form(name, builds_with={})
 
 
 def find_op(dialect: str, name: str) -> _core.Op:
     """The dialect's own operator, or one with its domain in front."""
     domain, _, last = name.rpartition(".")
     problem = why_unknown(name)
-    op = None if problem else _core.find_op(domain or dialect, last)
+    op = None if problem or domain.partition(".")[0] in NAMESPACES else _core.find_op(domain or dialect, last)
     if op is None:
         raise Error(problem or f"{dialect} has no operator {name!r}")
     return op
@@ -58,14 +66,14 @@ def find_op(dialect: str, name: str) -> _core.Op:
 @cache
 def unary_with_constants(dialect: str) -> Mapping[str | None, Form]:
     """The operators that have one operand in Relay, and constants after it in the dialect."""
-    forms = DIALECTS[dialect].forms.values()
+    forms = [each for form in aliases(dialect).forms.values() for each in (form, *form.others)]
     return {form.op: form for form in forms if form.layout and all(isinstance(each, str) for each in form.layout[1:])}
 
 
 def any_unary_form(dialect: str) -> Form:
     """For a wildcard that is called with one operand: those operators, where they have constants."""
     forms = unary_with_constants(dialect)
-    longest = max(len(form.layout) for form in forms.values())
+    longest = max((len(form.layout) for form in forms.values()), default=1)
     return Form(
         None, (0, *["an attribute"] * (longest - 1)), when=lambda node: len(node.inputs) > 1 and str(node.op) in forms
     )
@@ -73,15 +81,15 @@ def any_unary_form(dialect: str) -> Form:
 
 def own_pattern_name(dialect: str, text: str) -> str:
     """From "nn.conv2d_nn.relu_" to "Conv_Relu_"."""
-    forms = DIALECTS[dialect].forms
+    forms = aliases(dialect).forms
     names = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
-    return re.sub(f"(?<![^_])({names})_", lambda found: f"{forms[found[1]].op}_", text)
+    return re.sub(f"(?<![^_])({names})_", lambda found: f"{forms[found[1]].op}_", text) if forms else text
 
 
 def attribute(node: Node, name: str) -> Any:
     """The attribute that Relay would have under this name. Raises KeyError if there is none, or it is not known."""
     dialect, op = node._model.dialect, node.op
-    getter = DIALECTS[dialect].attributes.get(str(op), {}).get(name)
+    getter = aliases(dialect).attributes.get(str(op), {}).get(name)
     form = unary_with_constants(dialect).get(str(op))
     value = None
     if isinstance(getter, str):
@@ -97,13 +105,13 @@ def attribute(node: Node, name: str) -> Any:
 
 
 def own_attribute_name(dialect: str, op: str, name: str) -> str:
-    renamed = DIALECTS[dialect].attributes.get(op, {}).get(name)
+    renamed = aliases(dialect).attributes.get(op, {}).get(name)
     return renamed if isinstance(renamed, str) else name
 
 
 def op_pattern(dialect: str, op: _core.Op) -> int:
-    if op.domain() == dialect and op.name() in DIALECTS[dialect].op_patterns:
-        return DIALECTS[dialect].op_patterns[op.name()]
+    if op.domain() == dialect and op.name() in aliases(dialect).op_patterns:
+        return aliases(dialect).op_patterns[op.name()]
     if not op.is_elementwise():
         return _OPAQUE
     return _ELEMENTWISE if op.max_operands() == 1 else _BROADCAST
@@ -113,7 +121,7 @@ def spell(
     dialect: str, name: str, operands: Sequence[Any], attrs: Mapping[str, Any]
 ) -> tuple[_core.Op, Sequence[Any], Mapping[str, Any]]:
     """The operator, operands and attributes of a new node."""
-    form = DIALECTS[dialect].forms.get(name)
+    form = aliases(dialect).forms.get(name)
     if form is None or form.op is None:
         return find_op(dialect, name), operands, attrs
     if form.builds_with is None:

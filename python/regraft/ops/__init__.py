@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _arrays, _relay
-from .._building import call
+from .._building import call, quantized
 from . import ethosu
 
-__all__ = ["call", "const", "ethosu"]
+__all__ = ["call", "const", "ethosu", "quantized"]
 
 
 def const(value: ArrayLike, dtype: DTypeLike | None = None) -> _arrays.Array:

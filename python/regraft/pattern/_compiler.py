@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._aliases import Form
 from .._core import Error
 from .._graph import Node, Tuple, Value
 from . import _constraints
+from ._implied import Implied, split_implied
 from ._vocabulary import (
     AltPattern,
     AttrPattern,
@@ -53,6 +54,9 @@ class Site:
     #: The node has a bias that the pattern adds in a further call.
     absorbs_bias: bool = False
 
+    #: The node has an activation that the pattern applies in a further call.
+    absorbs_activation: bool = False
+
 
 @dataclass(frozen=True)
 class _Mode:
@@ -61,6 +65,15 @@ class _Mode:
 
     #: Relay's operator that adds a bias to this pattern, and the bias, when one node is to match both.
     bias: tuple[str, DFPattern | None] | None = None
+
+    #: One node is to match this pattern and the call around it: an activation, a `qnn.requantize`, a `qnn.quantize`.
+    activated: bool = False
+    requantized: bool = False
+    quantized: bool = False
+
+    @property
+    def shares_node(self) -> bool:
+        return self.activated or self.requantized or self.quantized
 
 
 def _reachable(start: DFPattern) -> dict[DFPattern, None]:
@@ -132,7 +145,8 @@ class Compiled:
 
     With a list of patterns, the rule is for `match_tuple`. `nested_test` tells whether an `IfPattern` or a
     `FunctionPattern` fits a value's producer. `guards_attributes` has the engine refuse a replacement that
-    rebuilds an operator without its attributes.
+    rebuilds an operator without its attributes. With `replaces`, Relay's names do not match a node whose fused
+    activation the pattern leaves out, since a replacement would lose it.
     """
 
     def __init__(
@@ -143,6 +157,7 @@ class Compiled:
         name: str = "",
         tags: Sequence[str] = (),
         guards_attributes: bool = False,
+        replaces: bool = False,
     ) -> None:
         self.model = model
         self.rule = _core.Rule(name, list(tags), "<python>")
@@ -152,8 +167,11 @@ class Compiled:
 
         #: The patterns that may be bound to a node with a bias, and that do not stand for that bias.
         self.before_bias: set[DFPattern] = set()
+        self.before_activation: set[DFPattern] = set()
         self.recursive = _recursive_parts([root] if isinstance(root, DFPattern) else root)
         self._nested_test, self._guards_attributes = nested_test, guards_attributes
+        self._activation = _relay.aliases(model.dialect).activation
+        self._replaces = replaces
         self._operator_slots: dict[DFPattern, int] = {}
         self._slot_count = 0
         self._parts: dict[tuple[DFPattern, _Mode], int] = {}
@@ -196,6 +214,8 @@ class Compiled:
         if (pattern, mode) not in self._parts:
             if mode.bias is not None:
                 self.before_bias.add(pattern)
+            if mode.activated:
+                self.before_activation.add(pattern)
             outer, self._label = self._label, pattern._text(_LABEL_DEPTH)
             slot = self._slot(self.slots, pattern) if self._binds(pattern, mode) else None
             part = self._parts[pattern, mode] = self._add("bind", detail=slot)
@@ -214,6 +234,8 @@ class Compiled:
                 return self._tested(self._value(pattern.pattern, mode), _constraints.constraint_test(pattern))
             case CallPattern():
                 return self._any_of([*self._calls(pattern, mode)])
+            case _ if mode.shares_node:
+                return self._any_of([])
             case WildcardPattern():
                 return self._add("any")
             case ConstantPattern():
@@ -259,16 +281,43 @@ class Compiled:
     def _calls(self, pattern: CallPattern, mode: _Mode) -> Iterator[int]:
         args, binds = pattern.args, self._binds(pattern, mode)
         for chain in _callees(pattern.op):
-            callee, form = chain[-1], self._form(chain[-1])
-            if mode.bias is not None:
-                if mode.bias[0] in form.absorbs:
+            callee, first = chain[-1], self._form(chain[-1])
+            for form in (first, *first.others):
+                if (mode.bias is None or mode.bias[0] in form.absorbs) and (form.requantizes or not mode.requantized):
                     yield self._call(chain, form, args, mode, binds)
+            if mode.bias is not None or not args or args[0] is None:
                 continue
-            yield self._call(chain, form, args, mode, binds)
-            if isinstance(callee, WildcardPattern) and args is not None and len(args) == 1:
+            if isinstance(callee, WildcardPattern) and len(args) == 1 and not mode.shares_node:
                 yield self._call(chain, _relay.any_unary_form(self.model.dialect), args, mode, binds)
-            if isinstance(callee, OpPattern) and args and len(args) == 2 and self._absorbs(args[0], callee.name):
-                yield self._value(args[0], _Mode(mode.binds, (callee.name, args[1])))
+            if isinstance(callee, OpPattern) and len(args) == 2 and self._absorbs(args[0], callee.name):
+                yield self._value(args[0], replace(mode, bias=(callee.name, args[1])))
+            if isinstance(callee, OpPattern) and self._activation is not None:
+                yield from self._within_operand(callee.name, first, args, mode, binds)
+
+    def _within_operand(
+        self, name: str, form: Form, args: list[DFPattern | None], mode: _Mode, binds: bool
+    ) -> Iterator[int]:
+        """The call as the last step of the node that its first operand matches."""
+        if len(args) != 1 + len(form.implied):
+            return
+        if form.fused_as and not mode.shares_node:
+            inner = self._value(args[0], replace(mode, activated=True))
+            activation = self._activation or ""
+            inner = self._node_tested(inner, lambda node: node.attrs.get(activation) in form.fused_as)
+        elif name == "qnn.requantize" and not (mode.requantized or mode.quantized):
+            inner = self._value(args[0], replace(mode, requantized=True))
+        elif name == "qnn.quantize" and not (mode.requantized or mode.quantized):
+            inner = self._value(args[0], replace(mode, quantized=True))
+            inner = self._tested(inner, lambda value: value.quantization is not None)
+        else:
+            return
+        implied = Implied(list(zip(args[1:], form.implied, strict=True)))
+        part, site = self._site(self._node_tested(inner, implied.fits) if implied else inner, binds)
+        site.derived = implied.bindings()
+        yield part
+
+    def _node_tested(self, part: int, test: Callable[[Node], bool]) -> int:
+        return self._tested(part, lambda value: value.producer is not None and test(value.producer))
 
     def _call(
         self, chain: list[DFPattern], form: Form, args: list[DFPattern | None] | None, mode: _Mode, binds: bool
@@ -276,25 +325,36 @@ class Compiled:
         derived: list[tuple[DFPattern, Callable[[Node], Any]]] = []
         plain = _Mode(mode.binds)
         callee = self._callee(chain, form, binds)
+        args, implied = split_implied(form, args, mode.quantized)
+        if implied is None:
+            return self._any_of([])
         if mode.bias is not None:
-            given = [self._add("any"), self._add("any")] if args is None else [self._value(x, plain) for x in args]
+            given = self._operands(form, args or [WildcardPattern(), WildcardPattern()], plain, derived)
             operands = [*given, self._value(mode.bias[1], plain)]
         else:
             operands = self._operands(form, args, plain, derived)
+            # Relay's quantized operators never have the bias, and such a node is not whole without it.
+            if form.absorbs and (form.requantizes or args is None) and (args is not None or form.layout):
+                operands += [] if self._replaces else [self._any_of([self._add("any"), self._add("absent")])]
         call = self._add("call", [callee, *operands], not self._guards_attributes)
         if isinstance(chain[-1], FunctionPattern):
             call = self._tested(call, self._nested_test(chain[-1]))
+        if implied:
+            call = self._node_tested(call, implied.fits)
+        is_relays = isinstance(chain[-1], OpPattern) and chain[-1].name != form.op
+        if (activation := self._activation) and is_relays and self._replaces and not mode.activated:
+            call = self._node_tested(call, lambda node: node.attrs.get(activation, "NONE") == "NONE")
         part, site = self._site(call, binds)
-        site.derived = [*derived, *((each, lambda node: node.op) for each in chain)]
+        site.derived = [*derived, *implied.bindings(), *((each, lambda node: node.op) for each in chain)]
         site.nested += [each for each in chain if isinstance(each, FunctionPattern)]
-        site.absorbs_bias = mode.bias is not None
+        site.absorbs_bias, site.absorbs_activation = mode.bias is not None, mode.activated
         return part
 
     def _callee(self, chain: list[DFPattern], form: Form, binds: bool) -> int:
         op = None if form.op is None else _relay.find_op(self.model.dialect, form.op)
         part = self._add("operator", detail=op, label=chain[-1]._text(1))
         if (when := form.when) is not None:
-            part = self._tested(part, lambda value: value.producer is not None and when(value.producer))
+            part = self._node_tested(part, when)
         for each in reversed(chain):
             if isinstance(each, AttrPattern):
                 part = self._tested(part, _constraints.callee_has(each.attrs))

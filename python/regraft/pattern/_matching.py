@@ -111,7 +111,7 @@ class Matcher:
             return False
         # A body cannot return a value of the graph around it, but only a copy.
         output, node = graph.outputs[0], graph.outputs[0].producer
-        is_copy = node is not None and str(node.op) == _relay.DIALECTS[self.model.dialect].identity
+        is_copy = node is not None and str(node.op) == _relay.aliases(self.model.dialect).identity
         candidates = [node.inputs[0], output] if node is not None and is_copy else [output]
         return any(self._each([pattern], [each], known, lambda m: then(m._bound)) for each in candidates if each)
 
@@ -160,19 +160,24 @@ class NodeMap(Mapping[DFPattern, list[Any]]):
                     found[pattern] = values
         return found
 
-    def _without_bias(self, pattern: DFPattern, item: Any) -> Any:
-        """Where one node matched both a convolution and its `nn.bias_add`, a replacement sees the two apart."""
-        sites = [site for site in self._compiled.sites if site.absorbs_bias]
-        if not sites or not isinstance(item, Value) or _building.attempt_on(self._matcher.model) is None:
+    def _apart(self, pattern: DFPattern, item: Any) -> Any:
+        """Where one node matched a convolution and its bias or its activation, a replacement sees them apart."""
+        compiled, model = self._compiled, self._matcher.model
+        sites = [site for site in compiled.sites if site.absorbs_bias or site.absorbs_activation]
+        if not sites or not isinstance(item, Value) or _building.attempt_on(model) is None:
             return item
         frame = self._raw.frame()
-        if pattern in self._compiled.before_bias and any(frame[site.slot] is item._pointer for site in sites):
-            return item.op(*item.args[:-1], **item.attrs)
-        return item
+        sites = [site for site in sites if frame[site.slot] is item._pointer]
+        drops_bias = pattern in compiled.before_bias and any(site.absorbs_bias for site in sites)
+        drops_activation = pattern in compiled.before_activation and any(site.absorbs_activation for site in sites)
+        if not drops_bias and not drops_activation:
+            return item
+        attrs = {name: item.attrs[name] for name in item.attrs if name != _relay.aliases(model.dialect).activation}
+        return _building.quantized(item.op(*item.args[: -1 if drops_bias else None], **attrs), item.quantization)
 
     def __getitem__(self, pattern: DFPattern) -> list[Any]:
         if pattern in self._bound:
-            return [self._without_bias(pattern, self._bound[pattern])]
+            return [self._apart(pattern, self._bound[pattern])]
         return list(self._repeated[pattern])
 
     def __iter__(self) -> Iterator[DFPattern]:
