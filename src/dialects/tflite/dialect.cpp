@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "dialects/tflite/control_flow.h"
 #include "dialects/tflite/operators.h"
 #include "dialects/tflite/ops/semantics.h"
 #include "dialects/tflite/options.h"
@@ -138,13 +139,8 @@ class TfliteDialect final : public Dialect {
     for (Op& op : ops_) {
       if (op.name != "CUSTOM" && !op.name.starts_with("PLACEHOLDER")) by_name_.insert(op.name, &op);
     }
-    for (const Semantics& each : semantics()) {
-      Op* const* op = by_name_.find(each.name);
-      if (op == nullptr) throw std::logic_error(fmt::format("TFLite has no operator {}", each.name));
-      (*op)->infer = each.infer;
-      (*op)->evaluate = each.evaluate;
-      (*op)->traits |= each.traits;
-    }
+    add(semantics());
+    add(control_flow_semantics());
   }
 
   std::string_view name() const override { return kDomain; }
@@ -201,6 +197,16 @@ class TfliteDialect final : public Dialect {
   }
 
  private:
+  void add(const std::vector<Semantics>& all) {
+    for (const Semantics& each : all) {
+      Op* const* op = by_name_.find(each.name);
+      if (op == nullptr) throw std::logic_error(fmt::format("TFLite has no operator {}", each.name));
+      (*op)->infer = each.infer;
+      (*op)->evaluate = each.evaluate;
+      (*op)->traits |= each.traits;
+    }
+  }
+
   /// The builtins in the order of their codes, and then the dialect's own.
   std::vector<Op> ops_;
   TextMap<Op*> by_name_;
