@@ -84,7 +84,7 @@ void report_file(Report& report, const Model& model) {
   }
   const int64_t nodes = model.node_count();
   report.line("{}: {}, {} nodes", printable(model.path), readable_size(model.file_size), nodes);
-  report.line("Opsets: {}", versions);
+  if (!versions.empty()) report.line("Opsets: {}", versions);
   if (!model.functions.empty()) report.line("Functions: {}", model.functions.size());
   report.json = Json::object({{"dialect", model.dialect},
                               {"bytes", model.file_size},

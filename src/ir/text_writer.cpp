@@ -104,6 +104,7 @@ class Writer {
   const Type* declaration_of(const Value& value) const {
     if (value.is_input() && is_interface(value)) return value.declared ? value.declared.get() : &value.type;
     if (canonical()) return nullptr;
+    if (!value.declared && value.type.quantization) return &value.type;
     if (in_function(value)) return value.declared.get();
     const bool inferred = value.producer() != nullptr && !stops_inference(*value.producer());
     if (value.declared && (!model_.write_inferred_types || is_interface(value))) return value.declared.get();

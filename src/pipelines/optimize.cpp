@@ -32,6 +32,9 @@ constexpr auto kDefaultPacks = std::to_array<DefaultPack>({
     {"onnx", 1, "convolution"},
     {"onnx", 1, "matmul"},
     {"onnx", 1, "arithmetic"},
+    {"tfl", 0, "tfl-no-ops"},
+    {"tfl", 0, "tfl-reshapes"},
+    {"tfl", 0, "tfl-fusions"},
 });
 constexpr int kStageCount = 2;
 

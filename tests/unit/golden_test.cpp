@@ -71,7 +71,7 @@ void run_case(const Case& golden, RuleSet& set, std::set<std::string>& fired) {
   const std::string got = to_canonical_text(*model);
   const std::string want = to_canonical_text(*parse(golden.after.empty() ? golden.before : golden.after));
   EXPECT_TRUE(got == want) << "got\n" << got << "expected\n" << want;
-  const auto again = parse(got);
+  const auto again = read_text(Source(golden.title, to_text(*model)));
   for (const JournalEntry& entry : optimize(*again, stages, {}).journal) ADD_FAILURE() << "again: " << entry.name;
 }
 

@@ -236,7 +236,7 @@ std::optional<std::string> attribute_problem(const Op& op, Attribute& attribute)
     if (kind_of(attribute.value) == spec->kind) return std::nullopt;
     return fmt::format("'{}' must be a type", attribute.name);
   }
-  return conform(attribute.value, *builtin_of(op)->options()->find(attribute.name));
+  return fit_option(attribute.value, *builtin_of(op)->options()->find(attribute.name));
 }
 
 Value& add_sizes(Graph& graph, std::span<const int64_t> sizes) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dialects/common/conform.h"
 #include "dialects/tflite/operators.h"
 #include "dialects/tflite/tensors.h"
 #include "support/error.h"
@@ -89,20 +90,10 @@ AttributeKind attribute_kind(const Field& field) {
   return field.is_vector ? AttributeKind::kInts : AttributeKind::kInt;
 }
 
-std::optional<std::string> conform(AttributeValue& value, const Field& field) {
-  const AttributeKind kind = attribute_kind(field);
-  if (const auto* integer = std::get_if<int64_t>(&value); integer != nullptr && kind == AttributeKind::kFloat) {
-    value = static_cast<double>(*integer);
-  } else if (const auto* list = std::get_if<Integers>(&value); list != nullptr && kind == AttributeKind::kFloats) {
-    value = std::vector<double>(list->begin(), list->end());
-  }
-  if (auto* number = std::get_if<double>(&value)) *number = static_cast<float>(*number);
-  if (auto* numbers = std::get_if<std::vector<double>>(&value)) {
-    for (double& number : *numbers) number = static_cast<float>(number);
-  }
+std::optional<std::string> fit_option(AttributeValue& value, const Field& field) {
   const EnumSchema* members = field.enumeration();
   if (members == nullptr) {
-    if (kind_of(value) == kind) return std::nullopt;
+    if (conform(value, attribute_kind(field))) return std::nullopt;
     return fmt::format("the attribute '{}' is of the wrong kind", field.name);
   }
   if (auto* text = std::get_if<std::string>(&value)) {

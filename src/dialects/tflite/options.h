@@ -14,7 +14,7 @@ namespace regraft::tfl {
 AttributeKind attribute_kind(const Field& field);
 
 /// Gives `value` the kind and the precision of the field, or says why it does not fit.
-std::optional<std::string> conform(AttributeValue& value, const Field& field);
+std::optional<std::string> fit_option(AttributeValue& value, const Field& field);
 
 /// What a node without the attribute has: the schema's default where that can run, and otherwise
 /// what users would mean, or what follows from the operands and results.

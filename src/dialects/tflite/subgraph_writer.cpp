@@ -163,7 +163,7 @@ class SubgraphWriter {
     if (is_call) {
       write_call(record, node, is_untouched ? source : Table(*source.schema()));
     } else if (is_untouched) {
-      keep_code(record, source);
+      keep_code(record, source, has_new_dtypes(node) ? required_version(node) : 0);
     } else {
       builtin_of(node.op()) != nullptr ? write_builtin(record, node, inputs) : write_custom(record, node);
       record.set_integer("debug_metadata_index", source.integer("debug_metadata_index"));
@@ -180,10 +180,18 @@ class SubgraphWriter {
     record.set_integer("opcode_index", assembly_.operator_code(builtin, custom, version, none));
   }
 
-  void keep_code(TableWriter& record, const Table& source) {
+  bool has_new_dtypes(const Node& node) const {
+    return builtin_of(node.op()) != nullptr && std::ranges::any_of(node.operands(), [this](const Value* value) {
+             const Table record = state_.record(value != nullptr ? value->declaration_source : "", "Tensor");
+             return value != nullptr && (!record || record.integer("type") != tensor_type_of(value->type.dtype));
+           });
+  }
+
+  void keep_code(TableWriter& record, const Table& source, int64_t least_version) {
     const Table& code = state_.operator_code(source);
-    record.set_integer("opcode_index", assembly_.operator_code(builtin_code(code), code.bytes("custom_code"),
-                                                               code.integer("version"), code));
+    const int64_t version = std::max(code.integer("version"), least_version);
+    record.set_integer("opcode_index",
+                       assembly_.operator_code(builtin_code(code), code.bytes("custom_code"), version, code));
     if (!source.has("large_custom_options_offset")) return;
     record.set_bytes("custom_options", state_.custom_options(source));
     record.clear("large_custom_options_offset");
@@ -223,7 +231,7 @@ class SubgraphWriter {
     if (!old || !agrees(node, {&node.op(), *old}))
       options.set_bytes("composite_attributes", write_map(node.attributes));
     set_options(record, composite.options(), options.finish());
-    source ? keep_code(record, source) : set_code(record, composite.code(), "", 1);
+    source ? keep_code(record, source, 0) : set_code(record, composite.code(), "", 1);
   }
 
   Assembly& assembly_;
@@ -243,10 +251,10 @@ int64_t Assembly::operator_code(int64_t builtin, std::string_view custom, int64_
   const auto [entry, is_new] = code_indices.try_emplace({builtin, std::string(custom), version}, operator_codes.size());
   if (!is_new) return entry->second;
   TableWriter record(out, base);
+  record.set_integer("version", version);
   if (!base) {
     record.set_integer("deprecated_builtin_code", std::min(builtin, kLastShortCode));
     record.set_integer("builtin_code", builtin);
-    record.set_integer("version", version);
     if (builtin == kCustomCode) record.set_bytes("custom_code", custom);
   }
   operator_codes.push_back(record.finish());
