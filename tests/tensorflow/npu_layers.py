@@ -94,14 +94,14 @@ class NpuLayers(Layers):
     def mapping(self, op):
         options = {"alpha": self.rng.uniform(-0.5, 1.5)} if op == "LEAKY_RELU" else {}
         shape = [*self.shape(3)[: self.between(0, 3)], 300]
-        return self.spelled(op, self.data(shape), out=self.result(), **options)
+        return self.spelled(op, self.data(shape, 2 if op == "EXP" else 8), out=self.result(), **options)
 
     def clip(self, op):
         x = self.data(self.shape())
         return self.op(op, x, self.constant(random_array(self.rng, (), self.dtype), x.scale, x.zero_point))
 
     def requantize(self, op):
-        dtype = self.choice(np.int8, np.int16 if self.dtype != np.uint8 else np.uint8, self.dtype)
+        dtype = self.choice(np.int8, np.int16 if self.is_wide else np.uint8)
         return self.op(op, self.data([4, 500]), out=self.value(None, *self.encoding(dtype=dtype)))
 
     def reshape(self, op):

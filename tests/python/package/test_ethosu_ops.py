@@ -79,7 +79,7 @@ class LegalizeAbs(DFPatternCallback):
 def abs_model(shape):
     return model_of(
         f"x: i8{list(shape)}{{scale = 0.031, zero_point = -9}}",
-        f"y: i8{list(shape)}{{scale = 0.02, zero_point = -128}} = ABS(x)\nreturn y",
+        f"y: i8{list(shape)}{{scale = 0.015625, zero_point = -128}} = ABS(x)\nreturn y",
     )
 
 
