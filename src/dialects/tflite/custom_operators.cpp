@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "dialects/tf/tf.h"
 #include "dialects/tflite/file_state.h"
+#include "dialects/tflite/flex_operators.h"
 #include "dialects/tflite/flexbuffer_map.h"
 #include "dialects/tflite/tflite.h"
 #include "support/error.h"
@@ -16,7 +18,7 @@ constexpr std::string_view kRawOptions = "custom_options";
 /// Their operators have other spellings in a file, or none.
 bool is_reserved(std::string_view domain) {
   return domain == kDomain || domain == kCustomDomain || domain == kSubgraphDomain || domain == "onnx" ||
-         domain == "tf";
+         domain == tf::kDomain;
 }
 
 }  // namespace
@@ -30,6 +32,7 @@ const Op& op_of_code(std::string_view code) {
 std::string code_of_op(const Op& op) { return op.domain == kCustomDomain ? op.name : op.domain + '.' + op.name; }
 
 DecodedOperator decode_custom(std::string_view code, std::string_view options) {
+  if (std::optional<DecodedOperator> flex = decode_flex(code, options)) return *std::move(flex);
   DecodedOperator decoded{&op_of_code(code), {}};
   if (options.empty()) return decoded;
   decoded.attributes = read_map(options).value_or(std::vector<Attribute>());
@@ -41,6 +44,7 @@ DecodedOperator decode_custom(std::string_view code, std::string_view options) {
 
 EncodedOperator encode_custom(const Node& node) {
   const Op& op = node.op();
+  if (op.domain == tf::kDomain) return encode_flex(node);
   if (is_reserved(op.domain) && op.domain != kCustomDomain) fail("TFLite has no such operator");
   const auto* raw = std::get_if<std::string>(node.find_attribute(kRawOptions));
   if (raw != nullptr && node.attributes.size() > 1) fail("it has '{}' and other attributes too", kRawOptions);

@@ -123,4 +123,28 @@ std::string write_map(std::span<const Attribute> attributes) {
   return {builder.GetBuffer().begin(), builder.GetBuffer().end()};
 }
 
+std::vector<std::string_view> read_string_vector(std::string_view bytes) {
+  const std::string aligned(bytes);
+  const auto* data = reinterpret_cast<const uint8_t*>(aligned.data());
+  std::vector<uint8_t> visited;
+  if (!flexbuffers::VerifyBuffer(data, aligned.size(), &visited)) return {};
+  const flexbuffers::Reference root = flexbuffers::GetRoot(data, aligned.size());
+  if (root.GetType() != flexbuffers::FBT_VECTOR) return {};
+  std::vector<std::string_view> items;
+  for (size_t i = 0; i < root.AsVector().size(); ++i) {
+    const flexbuffers::String item = root.AsVector()[i].AsString();
+    const auto start = static_cast<size_t>(item.c_str() - aligned.data());
+    if (!root.AsVector()[i].IsString() || start > bytes.size() || item.size() > bytes.size() - start) return {};
+    items.push_back(bytes.substr(start, item.size()));
+  }
+  return items;
+}
+
+std::string write_string_vector(std::span<const std::string> items) {
+  flexbuffers::Builder builder;
+  write_value(builder, {"", std::vector<std::string>(items.begin(), items.end())});
+  builder.Finish();
+  return {builder.GetBuffer().begin(), builder.GetBuffer().end()};
+}
+
 }  // namespace regraft::tfl

@@ -17,4 +17,8 @@ std::optional<std::vector<Attribute>> read_map(std::string_view bytes);
 /// Throws an `Error` for an attribute that holds a tensor, a graph or a type.
 std::string write_map(std::span<const Attribute> attributes);
 
+/// The items of a FlexBuffer vector of strings, as parts of `bytes`. None for other bytes.
+std::vector<std::string_view> read_string_vector(std::string_view bytes);
+std::string write_string_vector(std::span<const std::string> items);
+
 }  // namespace regraft::tfl
