@@ -34,6 +34,10 @@ void graphdef_to_onnx(Model& model, RuleSet& set, const ConvertOptions& options,
   append(report.rewrites, optimize(model, optimize_stages(set, "onnx", {}), options.engine));
 }
 
+void graphdef_to_tflite(Model& model, RuleSet& set, const ConvertOptions& options, ConvertReport& report) {
+  report.flex = convert_to_tflite(model, set, options.flex, options.engine, report.rewrites);
+}
+
 struct Route {
   std::string_view from;
   std::string_view to;
@@ -45,6 +49,7 @@ struct Route {
 
 constexpr Route kRoutes[] = {
     {"tf", "onnx", prepare_graphdef, graphdef_to_onnx},
+    {"tf", "tfl", prepare_graphdef, graphdef_to_tflite},
 };
 
 const Route& route_between(std::string_view from, std::string_view to) {
@@ -75,6 +80,9 @@ ConvertReport convert(Model& model, std::string_view dialect, RuleSet& set, cons
   const auto run = [&](const Stage& stage) {
     if (!stage.rules.empty()) append(report.rewrites, rewrite(model, {&stage, 1}, options.engine));
   };
+  if (options.flex != FlexMode::kBuiltin && (model.dialect != "tf" || dialect != "tfl")) {
+    fail("--flex is for converting a GraphDef to TFLite");
+  }
   if (model.dialect == dialect) {
     run({report.given});
     return report;

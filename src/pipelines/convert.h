@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "pipelines/optimize.h"
+#include "pipelines/to_tflite.h"
 
 namespace regraft {
 
@@ -11,6 +12,9 @@ struct ConvertOptions {
   /// A rule that matches an operator of the model's dialect runs before the conversion, and any other after it.
   RuleChoice rules;
   RewriteOptions engine;
+
+  /// For a conversion to TFLite.
+  FlexMode flex = FlexMode::kBuiltin;
 };
 
 struct ConvertReport {
@@ -18,6 +22,7 @@ struct ConvertReport {
 
   /// The rules that the options chose.
   std::vector<const Rule*> given;
+  std::vector<FlexOperator> flex = {};
 };
 
 /// Makes the model one of `dialect`, with the same inputs and outputs. If it is one already, only the chosen rules run.

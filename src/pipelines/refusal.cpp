@@ -78,16 +78,15 @@ std::string cuts(const Graph& graph, std::span<Node* const> left) {
   return help;
 }
 
-/// Empty if no rule is meant for the node's operator.
-std::string reason_for(Node& node, const DecisionTree& tree, std::span<const Rule* const> rules) {
+}  // namespace
+
+std::string why_not_lowered(Node& node, const DecisionTree& tree, std::span<const Rule* const> rules) {
   if (node.has_control_edges()) return "it has control edges that order something";
   if (const std::optional<std::string> problem = infer(node)) return "it cannot run: " + *problem;
   std::vector<uint32_t> candidates;
   tree.find(node, candidates);
   return candidates.empty() ? "" : explain(*rules[candidates.back()], node).reason;
 }
-
-}  // namespace
 
 void refuse_unconverted(const Model& model, std::span<Node* const> left, std::string_view format,
                         std::span<const Rule* const> rules) {
@@ -103,7 +102,7 @@ void refuse_unconverted(const Model& model, std::span<Node* const> left, std::st
   std::string list;
   for (Node* node : firsts) {
     const size_t count = by_operator[node->op().name].size();
-    const std::string reason = reason_for(*node, tree, rules);
+    const std::string reason = why_not_lowered(*node, tree, rules);
     list += "\n  " + printable(fmt::format("{} '{}'{}{}{}", node->op().name, label(*node),
                                            count > 1 ? fmt::format(" and {} more", count - 1) : "",
                                            reason.empty() ? "" : ": ", reason));

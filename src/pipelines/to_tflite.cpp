@@ -91,9 +91,10 @@ FlexMode parse_flex_mode(std::string_view name) {
   return static_cast<FlexMode>(mode - std::begin(kModes));
 }
 
-TfliteConversion convert_to_tflite(Model& model, RuleSet& set, FlexMode mode, RewriteOptions options) {
+std::vector<FlexOperator> convert_to_tflite(Model& model, RuleSet& set, FlexMode mode, const RewriteOptions& options,
+                                            RewriteReport& report) {
   const ModeEntry& entry = kModes[static_cast<size_t>(mode)];
-  TfliteConversion conversion{rewrite(model, marking_stages(set, entry), options)};
+  append(report, rewrite(model, marking_stages(set, entry), options));
 
   enter_dialect(model, "tfl", kSchemaVersion);
   const Rules lowerings = rules_of(set, {"tflite-lower-layers", "tflite-lower-math", "tflite-lower-movement"});
@@ -102,28 +103,29 @@ TfliteConversion convert_to_tflite(Model& model, RuleSet& set, FlexMode mode, Re
       {.rules = lowerings, .folds_constants = true, .merges_duplicates = true, .removes_dead = true},
   };
   // Until the last layer that shares some weights is lowered, they are there in both layouts.
-  options.fold_limit += 2 * model.file_size;
+  RewriteOptions roomier = options;
+  roomier.fold_limit += 2 * model.file_size;
   const std::vector<Value*> kept = protect_marked(model);
-  append(conversion.rewrites, rewrite(model, stages, options));
+  append(report, rewrite(model, stages, roomier));
   for (Value* value : kept) value->is_protected = false;
-  options.fold_limit -= 2 * model.file_size;
 
   const RuleChoice fusions{.files = {"tflite-layout", "tflite-fuse"}};
-  append(conversion.rewrites, optimize(model, optimize_stages(set, "tfl", fusions), options));
+  append(report, optimize(model, optimize_stages(set, "tfl", fusions), options));
 
   const std::vector<Node*> left = nodes_of_domain(model, "tf");
   std::vector<Node*> refused = left;
   if (mode != FlexMode::kNever) std::erase_if(refused, [](const Node* node) { return can_be_flex(*node); });
   refuse_unconverted(model, refused, mode == FlexMode::kNever ? "TFLite builtins" : "TFLite", lowerings);
   const DecisionTree tree(lowerings);
-  for (Node* node : left) conversion.flex.push_back({node, flex_reason(*node, entry, tree, lowerings)});
+  std::vector<FlexOperator> flex;
+  for (Node* node : left) flex.push_back({node, flex_reason(*node, entry, tree, lowerings)});
   if (!left.empty()) {
     model.warnings.push_back(
         fmt::format("the model has {} Flex operator{}, so it needs a runtime with the Flex delegate, such as "
                     "TensorFlow 2.19's interpreter; LiteRT and TFLite Micro have none",
                     left.size(), left.size() == 1 ? "" : "s"));
   }
-  return conversion;
+  return flex;
 }
 
 }  // namespace regraft

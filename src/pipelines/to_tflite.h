@@ -25,14 +25,9 @@ struct FlexOperator {
   std::string reason;
 };
 
-struct TfliteConversion {
-  RewriteReport rewrites;
-
-  /// The TensorFlow operators that are left, in the graph's order.
-  std::vector<FlexOperator> flex;
-};
-
-/// Makes a TFLite model of a frozen graph without calls and control edges. The rules go into `set`.
-TfliteConversion convert_to_tflite(Model& model, RuleSet& set, FlexMode mode, RewriteOptions options);
+/// Makes a TFLite model of a frozen graph without calls, and returns the TensorFlow operators that are left in it.
+/// The rules go into `set`, and what they did into `report`. Throws an `Error` that lists what Flex cannot run either.
+std::vector<FlexOperator> convert_to_tflite(Model& model, RuleSet& set, FlexMode mode, const RewriteOptions& options,
+                                            RewriteReport& report);
 
 }  // namespace regraft
