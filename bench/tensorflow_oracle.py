@@ -10,6 +10,11 @@ from tensorflow.lite.tools import flatbuffer_utils
 
 from oracle import Arrays
 
+# The reference kernel of the last is there, but leaves a channel out of each window.
+WITHOUT_REFERENCE = [
+    getattr(BuiltinOperator, name) for name in ("CEIL", "CUMSUM", "ELU", "ROUND", "LOCAL_RESPONSE_NORMALIZATION")
+]
+
 
 def interpreter(model: Path | bytes, reference: bool = True, **options: Any) -> Any:
     """With the reference kernels, unless the model has an operator that they lack."""
@@ -17,7 +22,7 @@ def interpreter(model: Path | bytes, reference: bool = True, **options: Any) -> 
     for code in content.operatorCodes:
         if code.builtinCode in (BuiltinOperator.DEPTH_TO_SPACE, BuiltinOperator.SPACE_TO_DEPTH):
             code.version = 1  # their reference kernels handle int8, but are registered for no later version
-        if code.customCode or code.builtinCode == BuiltinOperator.ELU:
+        if code.customCode or code.builtinCode in WITHOUT_REFERENCE:
             reference = False
     kernels = tf.lite.experimental.OpResolverType
     return tf.lite.Interpreter(
@@ -27,8 +32,8 @@ def interpreter(model: Path | bytes, reference: bool = True, **options: Any) -> 
     )
 
 
-def run_tflite(model: Path | bytes, inputs: Arrays) -> Arrays:
-    runner = interpreter(model)
+def run_tflite(model: Path | bytes, inputs: Arrays, reference: bool = True) -> Arrays:
+    runner = interpreter(model, reference)
     for detail in runner.get_input_details():
         if tuple(detail["shape"]) != inputs[detail["name"]].shape:
             runner.resize_tensor_input(detail["index"], inputs[detail["name"]].shape, strict=True)
@@ -49,7 +54,10 @@ def run_graphdef(model: Path | bytes, inputs: Arrays, outputs: Sequence[str]) ->
         return name if ":" in name else f"{name}:0"
 
     graph = tf.compat.v1.GraphDef.FromString(model if isinstance(model, bytes) else model.read_bytes())
-    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+    # Its own rewrites are no oracle: they drop the axis that a bias of higher rank adds to a product.
+    config = tf.compat.v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
         tf.import_graph_def(graph, name="")
         feeds = {tensor(name): value for name, value in inputs.items()}
         results: Arrays = session.run({name: tensor(name) for name in outputs}, feeds)

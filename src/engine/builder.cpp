@@ -129,7 +129,30 @@ std::vector<Value*> Builder::finish(Node& node, Folder::Care care) {
     if (results[i] != nullptr)
       results[i] = &graph().make_constant(std::move(folded.tensors[i]), results[i]->type.quantization);
   }
+  if (folded.tensors.size() == 1 && results[0] != nullptr) results[0] = shared_fold(node, *results[0]);
   return results;
+}
+
+Value* Builder::shared_fold(const Node& node, Value& folded) {
+  const Value* weight = node.operand(0);
+  if (folded.constant.deferred_depth() == 0 || weight == nullptr || weight->type.quantization) return &folded;
+  const auto same_operand = [](const Value* a, const Value* b) {
+    const bool are_stored = a != nullptr && b != nullptr && a->constant && b->constant &&
+                            a->constant.deferred_depth() + b->constant.deferred_depth() == 0;
+    return a == b || (are_stored && a->type == b->type && identical(a->constant, b->constant));
+  };
+  const auto same_attribute = [](const Attribute& a, const Attribute& b) {
+    return a.name == b.name && identical(a.value, b.value);
+  };
+  auto& [last, result] = last_folds_[weight];
+  if (last == nullptr || result->uses().empty() || result->is_output() || &result->graph() != &graph() ||
+      result->type != folded.type || &last->op() != &node.op() ||
+      !std::ranges::equal(last->operands(), node.operands(), same_operand) ||
+      !std::ranges::equal(last->attributes, node.attributes, same_attribute)) {
+    last = &node;
+    result = &folded;
+  }
+  return result;
 }
 
 bool Builder::is_copy(const Node& node) const { return std::ranges::count(copies_, &node) > 0; }

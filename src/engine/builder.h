@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -59,6 +60,9 @@ class Builder final : public FunctionContext {
  private:
   std::vector<Value*> finish(Node& node, Folder::Care care);
 
+  /// The constant that the same fold of a shared weight gave before, so that its users go on sharing. Else `folded`.
+  Value* shared_fold(const Node& node, Value& folded);
+
   const Folder& folder_;
   Worklist* worklist_;
   const Rule* rule_ = nullptr;
@@ -67,6 +71,9 @@ class Builder final : public FunctionContext {
   std::vector<Mark> marks_;
   std::vector<const Node*> copies_;
   std::string failure_;
+
+  /// The last deferred fold of each weight.
+  std::map<const Value*, std::pair<const Node*, Value*>> last_folds_;
 };
 
 }  // namespace regraft

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf2
 import tensorflow.compat.v1 as tf
 from tensorflow.lite.tools import flatbuffer_utils
 
@@ -49,7 +50,7 @@ MODES = {
     "relu1": (lambda x: tf.minimum(tf.maximum(x, -1.0), 1.0), "", ""),
     "relu1 the other way": (lambda x: tf.maximum(tf.identity(-1.0), tf.minimum(1.0, x)), "", ""),
     "other bounds": (lambda x: tf.minimum(tf.maximum(x, [-1.0, -3, -1, -1]), 1.0), "Maximum Minimum", ""),
-    "integer bounds": (lambda x: tf.minimum(tf.maximum(tf.to_int32(x), -1), 1), "Cast Maximum Minimum", "Cast"),
+    "integer bounds": (lambda x: tf.minimum(tf.maximum(tf.cast(x, tf.int32), -1), 1), "Cast Maximum Minimum", "Cast"),
     "constants fold": (lambda x: tf.nn.bias_add(x, tf.maximum(tf.identity(const(4)) + const(4), 0.0)), "", ""),
     "batch norm": (lambda x: batch_norm(op.FusedBatchNormV3)(conv(x)), "", ""),
     "old batch norm": (lambda x: batch_norm(op.FusedBatchNorm)(conv(x)), "FusedBatchNorm", "FusedBatchNorm"),
@@ -106,7 +107,7 @@ def test_the_report_as_text(tmp_path):
 
 
 def test_never_lists_all_that_would_be_flex(tmp_path):
-    freeze(tmp_path / "in.pb", lambda x: tf.cast(tf.exp(tf.to_double(erf(x))), tf.float32), [IMAGE])
+    freeze(tmp_path / "in.pb", lambda x: tf.exp(tf.cast(erf(x), tf.float64)), [IMAGE])
     message = regraft_error("convert", tmp_path / "in.pb", "-o", tmp_path / "out.tflite", "--flex", "never")
     assert "Erf 'Erf'" in message and "Exp 'Exp': the builtin does not take f64" in message
     assert not (tmp_path / "out.tflite").exists()
@@ -143,7 +144,7 @@ def test_the_flex_operators_of_tensorflows_converter_are_read(tmp_path):
         return tf.concat(tf.split(tf.erf(x), 2, 1)[::-1], 0)[::-1]
 
     function = tf.function(body, autograph=False).get_concrete_function(tf.TensorSpec([3, 4]))
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
+    converter = tf2.lite.TFLiteConverter.from_concrete_functions([function])
     converter.target_spec.supported_ops = [tf.lite.OpsSet.SELECT_TF_OPS]
     theirs, text, ours = tmp_path / "theirs.tflite", tmp_path / "model.graph", tmp_path / "ours.tflite"
     theirs.write_bytes(converter.convert())

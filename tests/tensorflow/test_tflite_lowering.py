@@ -142,7 +142,7 @@ OPERATORS = {
     "pass through": case(lambda x: tf.identity_n([tf.stop_gradient(-x), tf.check_numerics(x * x, "")])),
     "reshapes": case(lambda x: [tf.reshape(x, [-1, 2]), tf.expand_dims(x, -1), tf.squeeze(x)], (4, 1, 5)),
     "reshapes of open sizes": case(
-        lambda x: [tf.reshape(x, tf.shape(x)[::-1]), tf.expand_dims(x, 1), tf.squeeze(x, [2])],
+        lambda x: [tf.reshape(x, tf.reverse(tf.shape(x), [0])), tf.expand_dims(x, 1), tf.squeeze(x, [2])],
         (4, 5, 1),
         open_axes=[0, 1],
     ),
@@ -158,7 +158,7 @@ OPERATORS = {
     "unpack of i64": case(tf.unstack, np.arange(6).reshape(3, 2)),
     "split": case(lambda x: [tf.split(x, 2), tf.split(x, [1, -1, 2], -1), op.Split(axis=0, value=x, num_split=1)]),
     "slice": case(lambda x: tf.slice(x, [1, 2], [-1, 2])),
-    "strided_slice": case(lambda x: [x[1, ::-2], x[..., None, -1], x[None, :, 2:5, None], x[..., :]], IMAGE),
+    "strided_slice": case(lambda x: [x[1, ::-2], x[..., None, -1], x[None, :, 2:5, None], x[..., :]], SEQUENCE),
     "pad": case(lambda x: [tf.pad(x, [[1, 0], [2, 3]], **o) for o in ({}, {"constant_values": 2}, {"mode": "REFLECT"})]),
     "tile": case(lambda x: tf.tile(x, [2, 3])),
     "reverse": case(lambda x: [tf.reverse(x, [-1]), tf.reverse(x, [0, 2, 3])], IMAGE),

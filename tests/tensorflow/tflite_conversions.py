@@ -52,4 +52,5 @@ def convert(folder, body, *inputs, flags=(), open_axes=(), same_as=None):
     report = regraft_json("convert", source, "-o", result, "--outputs", ",".join(outputs), *flags)
     got = run_tflite(result, arrays)
     assert_same(want, got, 1e-5)
+    assert_same(want, run_tflite(result, arrays, reference=False), 1e-5)
     return Conversion(result, report, tflite_ops(result), got)
