@@ -24,6 +24,8 @@ def interpreter(model: Path | bytes, reference: bool = True, **options: Any) -> 
             code.version = 1  # their reference kernels handle int8, but are registered for no later version
         if code.customCode or code.builtinCode in WITHOUT_REFERENCE:
             reference = False
+        if code.builtinCode == BuiltinOperator.CAST and code.version > 1:
+            reference = False
     kernels = tf.lite.experimental.OpResolverType
     return tf.lite.Interpreter(
         model_content=flatbuffer_utils.convert_object_to_bytearray(content),

@@ -1,8 +1,6 @@
-// Operators that pass values on, steer a loop or draw by chance.
+// Operators that pass values on or steer a loop.
 
 #include <cmath>
-#include <numbers>
-#include <random>
 
 #include "dialects/onnx/ops/math/convert.h"
 #include "dialects/onnx/ops/structure/operands.h"
@@ -57,23 +55,6 @@ void merge(Composer& call) {
   call.set_tensor(1, DType::kI32, Shape());
 }
 
-/// The numbers are the same in every run, and are not TensorFlow's.
-void draw(Composer& call, bool is_normal) {
-  const DType dtype = call.chosen_dtype({"dtype"}, DType::kF32);
-  call.set(call.make(dtype, onnx::list_operand(call, 0), [&](const Extents& extents) {
-    std::mt19937 bits(static_cast<uint32_t>(hash_text(label(call.node()))));
-    // With no more digits than the dtype has from 1 to 2, so that neither the number nor its sum with 1 rounds up.
-    const int digits = bit_width(dtype) < 32 ? 7 : 23;
-    const auto uniform = [&] { return std::ldexp(bits() >> (32 - digits), -digits); };
-    onnx::math::RealBuffer numbers(extents);
-    for (int64_t i = 0; i < numbers.size(); ++i) {
-      const double first = uniform();
-      numbers[i] = is_normal ? std::sqrt(-2 * std::log1p(-first)) * std::cos(2 * std::numbers::pi * uniform()) : first;
-    }
-    return numbers.tensor();
-  }));
-}
-
 }  // namespace
 
 Meanings plumbing_meanings() {
@@ -85,8 +66,6 @@ Meanings plumbing_meanings() {
       {"IdentityN", "", pass_on},
       {"NoOp", "", [](Composer& /*call*/) {}},
       {"PlaceholderWithDefault", "", pass_on},
-      {"RandomStandardNormal", "", [](Composer& call) { draw(call, true); }},
-      {"RandomUniform", "", [](Composer& call) { draw(call, false); }},
       inferred("Enter Exit LoopCond NextIteration RefEnter RefExit RefNextIteration RefSwitch Switch", "", steer),
       inferred("Merge RefMerge", "", merge),
       inferred("RandomUniformInt TruncatedNormal", "",

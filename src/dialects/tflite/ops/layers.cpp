@@ -91,10 +91,6 @@ void reshape(Composer& call) {
 /// Between floats and quantized integers, whose kernels evaluate it.
 void convert(Composer& call, DType absent) { call.set(described(call.chosen_dtype({}, absent), call.shape(0))); }
 
-void random_of_shape(Composer& call) {
-  call.set(described(call.chosen_dtype({}, DType::kF32), onnx::list_operand(call, 0)));
-}
-
 void real_of_complex(Composer& call) { call.set(described(call.chosen_dtype({}, DType::kF32), call.shape(0))); }
 
 void real_fft_2d(Composer& call) {
@@ -139,7 +135,6 @@ Meanings layer_meanings() {
       inferred("", "COMPLEX_ABS IMAG REAL", real_of_complex),
       inferred("", "DENSIFY DYNAMIC_UPDATE_SLICE MATRIX_SET_DIAG",
                [](Composer& call) { call.set(described(call.dtype(0), call.shape(0))); }),
-      inferred("", "RANDOM_STANDARD_NORMAL RANDOM_UNIFORM", random_of_shape),
       inferred("", "RFFT2D", real_fft_2d),
   };
 }
