@@ -4,11 +4,14 @@
 #include <limits>
 
 #include "ir/calls.h"
+#include "ir/declared_shapes.h"
 #include "ir/dialect.h"
 #include "support/error.h"
 
 namespace regraft {
 namespace {
+
+constexpr std::string_view kTrustedMark = "regraft.declared_shapes";
 
 template <typename T>
 T attribute_of(const Node& node, std::string_view name) {
@@ -49,7 +52,12 @@ std::vector<Facts> inferred_results(Node& node, std::optional<std::string>& prob
     }
   }
   infer_bodies_alone(node);
-  return std::vector<Facts>(node.results().size());
+  std::vector<Facts> results(node.results().size());
+  if (std::ranges::count(node.marks, kTrustedMark) == 0) return results;
+  for (const Value* result : node.results()) {
+    if (result != nullptr && result->declared) results[result->result_index()].type = *result->declared;
+  }
+  return results;
 }
 
 /// Quantization is chosen and not derived: by the declaration, or else by the rule that made the value.
@@ -159,6 +167,10 @@ void infer_inputs(Graph& graph) {
 void infer(Graph& graph) {
   infer_inputs(graph);
   for (Node& node : graph) infer(node);
+}
+
+void trust_declared_shapes(Node& node) {
+  if (std::ranges::count(node.marks, kTrustedMark) == 0) node.marks.push_back(kTrustedMark);
 }
 
 bool stops_inference(const Node& node) {

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from helpers import assert_same, inferred_values, regraft_error, run_regraft, save
+from helpers import assert_same, inferred_values, regraft, regraft_error, regraft_json, run_regraft, save
 from tensorflow_oracle import run_tflite
-from tflite_models import Net, random_inputs
+from tflite_models import Net, random_array, random_inputs
 
 RNG = np.random.default_rng(0)
 
@@ -26,8 +26,8 @@ def assert_agrees(net, results, tmp_path):
     assert {name: inferred[name]["shape"] for name in want} == {name: list(y.shape) for name, y in want.items()}
 
 
-def state(net, *shape):
-    value = net.value(shape, np.float32)
+def state(net, *shape, dtype=np.float32, **quantization):
+    value = net.value(shape, dtype, **quantization)
     net.graph.tensors[value.index].isVariable = True
     return value
 
@@ -124,6 +124,44 @@ def test_recurrent_layers(tmp_path):
     operands = [weights(6, 4), weights(6, 5), weights(3), state(net, 3, 30)]
     results.append(net.op("SVDF", row, *operands, rank=2, fused_activation_function="RELU"))
     assert_agrees(net, results, tmp_path)
+
+
+def test_int8_lstm(tmp_path):
+    net, results = Net(), []
+    x = net.input((6, 6, 7), np.int8, 0.03, 11)
+    for coupled, time_major, exponent in itertools.product([False, True], [False, True], range(-15, -8)):
+
+        def gates(make, coupled=coupled):
+            return [None if coupled and i == 0 else make() for i in range(4)]
+
+        def matrices(depth):
+            return gates(lambda: net.constant(random_array(RNG, (9, depth), np.int8), RNG.uniform(0.001, 0.02)))
+
+        stored = {"scale": RNG.uniform(0.003, 0.009), "zero_point": int(RNG.integers(-30, 30))}
+        biases = gates(lambda: net.constant(RNG.integers(-9000, 9000, 9, np.int32), 1e-4))
+        states = [state(net, 6, 9, dtype=np.int8, **stored), state(net, 6, 9, dtype=np.int16, scale=2.0**exponent)]
+        operands = [x, *matrices(7), *matrices(9), *[None] * 3, *biases, None, None, *states, *[None] * 4]
+        options = {"fused_activation_function": "TANH", "time_major": time_major, "cell_clip": exponent % 3 * 0.8}
+        out = net.value(None, np.int8, **stored)
+        results.append(net.op("UNIDIRECTIONAL_SEQUENCE_LSTM", *operands, out=out, **options))
+        inner = [*(net.value([0], np.float32) for _ in range(4)), net.value([0], np.int8, **stored)]
+        net.graph.operators[-1].intermediates = [value.index for value in inner]
+    assert_agrees(net, results, tmp_path)
+
+
+def test_a_target_goes_by_the_stored_shape_after_a_custom_operator(tmp_path):
+    codes = "{scale = 0.5, zero_point = 0}"
+    text = f"""dialect tfl graph(x: i8[1, 4]{codes}) {{
+      ring: i8[1, 8]{codes} = custom.Ring(x)
+      y: i8[1, 8]{codes} = ABS(ring)
+      return y
+    }}"""
+    path = tmp_path / "model.tflite"
+    regraft("convert", save(text, tmp_path / "model.graph"), "-o", path)
+    assert inferred_values(path)["y"]["shape"] is None
+    for flags, left in [([], ["ring"]), (["--input-shape", "x:1,5"], ["ring", "y"])]:
+        report = regraft_json("partition", path, "--target", "ethos-u55", *flags)
+        assert [entry["node"] for entry in report["unsupported"]] == left
 
 
 @pytest.mark.parametrize(

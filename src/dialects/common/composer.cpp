@@ -13,6 +13,9 @@
 namespace regraft::common {
 namespace {
 
+/// Beyond any memory, and small enough to calculate with.
+constexpr int64_t kMostComputed = int64_t{1} << 40;
+
 /// A detached ONNX node that serves one step after another. Its operands only say which are present.
 Node& scratch_node(std::string_view name, std::span<const Given> operands, size_t result_count) {
   thread_local Model model("onnx");
@@ -112,6 +115,7 @@ Facts Composer::make(DType dtype, std::optional<Shape> shape, FunctionRef<Tensor
   const std::optional<Extents> extents = shape ? static_extents(*shape) : std::nullopt;
   if (!extents || element_count(*shape).is_unknown()) fail("the shape of its result is not defined");
   if (std::ranges::count(*extents, 0) > 0) return Facts::of(Tensor::allocate(dtype, *extents));
+  if (element_count(*shape).value() > kMostComputed) fail("its result has too many elements");
   return Facts::of(onnx::math::convert(compute(*extents), dtype).reshaped(*extents));
 }
 

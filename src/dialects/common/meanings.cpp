@@ -28,7 +28,7 @@ Glossary::Glossary(std::string_view Meaning::*dialect, const Meanings& own) : me
     }
   };
   add(own);
-  for (const auto family : {elementwise_meanings, indexing_meanings, layout_meanings, network_meanings,
+  for (const auto family : {chance_meanings, elementwise_meanings, indexing_meanings, layout_meanings, network_meanings,
                             reduction_meanings, shape_meanings, slicing_meanings}) {
     add(family());
   }

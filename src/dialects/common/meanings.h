@@ -59,6 +59,7 @@ class Glossary {
 };
 
 // Each is defined in the file of its name.
+Meanings chance_meanings();
 Meanings elementwise_meanings();
 Meanings indexing_meanings();
 Meanings layout_meanings();

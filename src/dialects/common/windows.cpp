@@ -66,7 +66,11 @@ class Slide {
   }
 
   /// After `places`, of static sizes.
-  Extents pads() const { return static_extents(pads_).value_or(Extents()); }
+  Extents pads() const {
+    std::optional<Extents> numbers = static_extents(pads_);
+    if (!numbers) fail("its padding is too large");
+    return *std::move(numbers);
+  }
 
  private:
   static void require_within(const Extents& steps, int64_t least, std::string_view what) {

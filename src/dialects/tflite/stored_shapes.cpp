@@ -5,6 +5,7 @@
 #include "dialects/tflite/tensors.h"
 #include "dialects/tflite/tflite.h"
 #include "ir/clone.h"
+#include "ir/declared_shapes.h"
 #include "ir/inference.h"
 
 namespace regraft::tfl {
@@ -24,6 +25,28 @@ void fix_inputs(const FileState& state, const Graph& graph) {
   }
 }
 
+/// The stored shapes of the results hold for operands of the stored shapes, and for no others.
+void fix_results(const FileState& state, Node& node) {
+  const auto stored = [&state](const Value& value) -> std::optional<Extents> {
+    const Table record = state.record(value.declaration_source, "Tensor");
+    if (!record || !value.declared || !value.declared->shape) return std::nullopt;
+    const Extents sizes = record.integers("shape");
+    return std::ranges::any_of(sizes, [](int64_t size) { return size < 0; }) ? std::nullopt : std::optional(sizes);
+  };
+  for (const Value* operand : node.operands()) {
+    if (operand == nullptr || operand->constant) continue;
+    if (!operand->type.extents() || operand->type.extents() != stored(*operand)) return;
+  }
+  for (Value* result : node.results()) {
+    if (result == nullptr || !result->declared) continue;
+    const std::optional<Extents> sizes = stored(*result);
+    Type type = *result->declared;
+    type.shape = sizes ? std::optional(shape_of(*sizes)) : std::nullopt;
+    result->declared = std::make_shared<const Type>(std::move(type));
+  }
+  trust_declared_shapes(node);
+}
+
 StoredShape stored_form(const std::optional<Shape>& shape) {
   StoredShape stored{.has_rank = shape.has_value()};
   for (const Dim dim : shape.value_or(Shape())) {
@@ -36,11 +59,19 @@ StoredShape stored_form(const std::optional<Shape>& shape) {
 }  // namespace
 
 void fix_stored_shapes(Model& model) {
-  if (std::ranges::none_of(model.graph().inputs(), has_open_size)) return;
-  fix_inputs(state_of(model), model.graph());
-  model.graph().sort();
-  infer(model.graph());
-  model.write_inferred_types = true;
+  Graph& graph = model.graph();
+  const auto is_uninferred = [](const Node& node) { return node.callee == nullptr && node.op().infer == nullptr; };
+  const bool is_open = std::ranges::any_of(graph.inputs(), has_open_size);
+  bool has_gaps = false;
+  for (const Node& node : graph) has_gaps |= is_uninferred(node);
+  if (!is_open && !has_gaps) return;
+  fix_inputs(state_of(model), graph);
+  graph.sort();
+  for (Node& node : graph) {
+    if (is_uninferred(node)) fix_results(state_of(model), node);
+    infer(node);
+  }
+  model.write_inferred_types |= is_open;
 }
 
 StoredShapes::StoredShapes(const Model& model) : state_(state_of(model)) {

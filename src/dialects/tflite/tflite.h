@@ -21,7 +21,8 @@ std::unique_ptr<Model> read_file(const std::string& path);
 uint64_t write_file(Model& model, const std::string& path);
 
 /// Gives each open size of an input the value that the file stores for it, or 1, as runtimes and
-/// compilers for microcontrollers do. Infers the model anew if there was any.
+/// compilers for microcontrollers do. The results of operators that have no inference, such as custom
+/// ones, get their stored shapes too. Infers the model anew if there was any of either.
 void fix_stored_shapes(Model& model);
 
 }  // namespace regraft::tfl

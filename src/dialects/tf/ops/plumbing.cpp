@@ -1,8 +1,8 @@
 // Operators that pass values on or steer a loop.
 
+#include <algorithm>
 #include <cmath>
 
-#include "dialects/onnx/ops/math/convert.h"
 #include "dialects/onnx/ops/structure/operands.h"
 #include "dialects/tf/ops/layers.h"
 
@@ -68,10 +68,6 @@ Meanings plumbing_meanings() {
       {"PlaceholderWithDefault", "", pass_on},
       inferred("Enter Exit LoopCond NextIteration RefEnter RefExit RefNextIteration RefSwitch Switch", "", steer),
       inferred("Merge RefMerge", "", merge),
-      inferred("RandomUniformInt TruncatedNormal", "",
-               [](Composer& call) {
-                 call.set_tensor(0, call.chosen_dtype({"dtype", "Tout"}, DType::kUnknown), onnx::list_operand(call, 0));
-               }),
   };
 }
 

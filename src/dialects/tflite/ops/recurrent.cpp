@@ -6,25 +6,12 @@
 #include "dialects/onnx/ops/structure/movement.h"
 #include "dialects/onnx/ops/structure/operands.h"
 #include "dialects/tflite/ops/layers.h"
+#include "dialects/tflite/ops/lstm_operands.h"
 
 namespace regraft::tfl {
 namespace {
 
 using namespace common;
-
-/// The operands of an LSTM. Those of a gate are at these offsets plus the gate's number.
-enum LstmOperand : uint8_t {
-  kWeights = 1,
-  kRecurrentWeights = 5,
-  kPeepholes = 9,  ///< The cell gate has none.
-  kBiases = 12,
-  kProjection = 16,
-  kProjectionBias = 17,
-  kOutputState = 18,
-  kCellState = 19,
-  kNormalizations = 20,
-};
-enum Gate : uint8_t { kInputGate, kForgetGate, kCellGate, kOutputGate };
 
 Facts product(const Composer& call, const Facts& x, size_t weights) {
   return call.apply("Gemm", {x, call.operand(weights)}, {{"transB", int64_t{1}}});
@@ -46,9 +33,7 @@ Facts clipped(const Composer& call, const Facts& x, std::string_view attribute) 
 
 /// A row for each item of the batch.
 Facts first_state(const Composer& call, size_t operand, Dim width) {
-  if (call.node().operand(operand) != nullptr && call.node().operand(operand)->uses().size() > 1) {
-    fail("a state that operators share is not implemented");
-  }
+  require_own_state(call, operand);
   return call.reshape(call.operand(operand), {-1, width});
 }
 
@@ -164,6 +149,11 @@ void blank_state(Composer& call) {
 }
 
 }  // namespace
+
+void require_own_state(const Call& call, size_t operand) {
+  const Value* state = call.node().operand(operand);
+  if (state != nullptr && state->uses().size() > 1) fail("a state that operators share is not implemented");
+}
 
 Meanings recurrent_meanings() {
   return {

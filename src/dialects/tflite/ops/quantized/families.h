@@ -14,6 +14,7 @@ struct NamedKernel {
 std::span<const NamedKernel> binary_kernels();
 std::span<const NamedKernel> conversion_kernels();
 std::span<const NamedKernel> linear_kernels();
+std::span<const NamedKernel> lstm_kernels();
 std::span<const NamedKernel> sampling_kernels();
 std::span<const NamedKernel> softmax_kernels();
 std::span<const NamedKernel> unary_kernels();
