@@ -6,6 +6,8 @@
 #include "cli/operator_counts.h"
 #include "cli/rewrite_report.h"
 #include "cli/transform.h"
+#include "pipelines/legalize.h"
+#include "pipelines/rescues.h"
 #include "pipelines/shipped_packs.h"
 #include "support/text.h"
 
@@ -65,11 +67,23 @@ void report_obstacles(Report& report, const Model& model, const RewriteReport& r
   }
 }
 
+void report_rescues(Report& report, const RewriteReport& rewrites) {
+  Json list = Json::array();
+  for (const AddedWork& each : added_work(rewrites)) {
+    list.push(Json::object(
+        {{"rule", each.rule}, {"node", label(*each.node)}, {"added_macs", each.macs}, {"added_bytes", each.bytes}}));
+    report.line("{} at {}: {:+} multiply-accumulates, {:+} bytes written", printable(each.rule), describe(*each.node),
+                each.macs, each.bytes);
+  }
+  report.json.set("rescued", std::move(list));
+}
+
 class Optimize final : public Command {
  public:
   void declare(Arguments& arguments) override {
     options_.declare(arguments);
     arguments.option({"--rules", "R", "Add a rule file or a shipped pack; may be repeated"}, choice_.files);
+    arguments.option({"--target", "T", "Add the rules that suit a target, such as ethos-u55"}, choice_.target);
     arguments.option({"--skip", "NAME", "Leave out a rule, a tag or a pack; may be repeated"}, choice_.skip);
     arguments.size_option({"--fold-limit", "SIZE", "How much one folded constant may add to the model (1MiB)"},
                           engine_.fold_limit);
@@ -80,9 +94,11 @@ class Optimize final : public Command {
     arguments.example("optimize model.onnx -o out.onnx");
     arguments.example("optimize model.onnx -o out.onnx --dim batch=1 --check");
     arguments.example("optimize model.onnx -o out.onnx --rules my.rules --skip fuse_gelu");
+    arguments.example("optimize model.tflite -o out.tflite --target ethos-u55");
   }
 
   Status run(Report& report) override {
+    if (!choice_.target.empty()) options_.source.prepare = fix_shapes_for_targets;
     const auto change = [&](Model& model) {
       RuleSet rules(model.dialect, shipped_packs());
       const std::vector<Stage> stages = optimize_stages(rules, model.dialect, choice_);
@@ -91,6 +107,7 @@ class Optimize final : public Command {
       const RewriteReport rewrites = optimize(model, stages, engine_);
       report_rewrites(report, rewrites, choice_.files.empty() ? std::vector<const Rule*>() : stages[0].rules, trace_);
       report_changes(report, before, count_operators(model));
+      if (!choice_.target.empty()) report_rescues(report, rewrites);
       report_obstacles(report, model, rewrites);
     };
     return run_transform(options_, report, change).status;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/evaluation.h"
 #include "ir/model.h"
 #include "lang/functions.h"
 #include "support/error.h"
@@ -144,6 +145,25 @@ Term quantized(Arguments arguments, Context& context) {
   return value;
 }
 
+/// A new node on constants folds when it is built, unless it needs the quantization that its result gets after that.
+Term evaluated(Arguments arguments, Context& context) {
+  Value& value = arguments[0].require_value();
+  if (value.constant) return &value;
+  const Node* node = value.producer();
+  if (node == nullptr || node->op().effect != Effect::kPure) return kUnknown;
+  std::vector<Datum> data;
+  for (const Value* operand : node->operands()) {
+    if (operand != nullptr && !operand->constant) return kUnknown;
+    data.push_back({operand != nullptr ? operand->constant : Tensor()});
+  }
+  try {
+    Tensor result = evaluate(*node, std::move(data))[value.result_index()].tensor;
+    return result ? Term(&context.graph().make_constant(std::move(result), value.type.quantization)) : Term(kUnknown);
+  } catch (const Error&) {
+    return kUnknown;
+  }
+}
+
 /// The bits of magnitude that an integer type has, or of significand and exponent for a float type.
 struct Precision {
   int digits;
@@ -184,6 +204,7 @@ constexpr BuiltinFunction kFunctions[] = {
     {"zero_points", 1, 1, on_value<zero_points>},
     {"quantized_axis", 1, 1, on_value<quantized_axis>},
     {"quantized", 2, 5, quantized},
+    {"evaluated", 1, 1, evaluated},
     {"name", 1, 1, on_value<name>},
     {"is_input", 1, 1, on_value<is_input>},
     {"is_output", 1, 1, on_value<is_output>},

@@ -5,6 +5,7 @@
 #include "dialects/tflite/tflite.h"
 #include "engine/lowering.h"
 #include "engine/rewriter.h"
+#include "pipelines/placement_review.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -43,6 +44,7 @@ void fix_shapes_for_targets(Model& model) {
 
 Placement partition(Model& model, RuleSet& set, const std::string& target) {
   Placement placement = claim(model, set, target, {});
+  placement.notes = review_placement(model, set, target, placement.composites.left_out);
   outline_claims(model, placement.composites.found);
   placement.regions = outline_regions(model);
   return placement;
@@ -58,6 +60,10 @@ Placement legalize(Model& model, RuleSet& set, const std::string& target) {
     return "it has no lowering";
   };
   Placement placement = claim(model, set, target, {.veto = veto});
+  // The review takes longer than the rest, and has little to say where nothing is left out.
+  if (!placement.composites.left_out.empty()) {
+    placement.notes = review_placement(model, set, target, placement.composites.left_out);
+  }
   placement.regions = plan_regions(model, placement.composites.found);
   lower_composites(model, placement.composites.found);
   apply_tagged(model, contents.rules, "after_lowering", {}, placement);

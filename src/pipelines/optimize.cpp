@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "pipelines/rescues.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -97,6 +98,14 @@ std::vector<Stage> optimize_stages(RuleSet& set, std::string_view dialect, const
     }
     stages.push_back({chosen(rules, choice), runs(builtin::kFoldConstants), runs(builtin::kMergeDuplicates),
                       runs(builtin::kInlineBranches), runs(builtin::kRemoveDead)});
+  }
+  if (!choice.target.empty()) {
+    // The rescues may leave views and copies that the other rules can merge, and none of those undoes a rescue.
+    const Rules rescues = rescues_for(set, choice.target, dialect);
+    Stage last = stages.back();
+    append_new(last.rules, chosen(rescues, choice));
+    append_new(rules, rescues);
+    stages.push_back(std::move(last));
   }
   require_known(choice.skip, rules, builtin::kAll);
   return stages;

@@ -19,6 +19,9 @@ struct RuleChoice {
   /// If there are any, only the rules that one of these names, tags or packs picks.
   std::vector<std::string> only;
   std::vector<std::string> skip;
+
+  /// For `optimize`: a shipped target or a rule file, whose rescues run last.
+  std::string target;
 };
 
 /// The stages of `optimize` for a model of `dialect`: the chosen rules first, then the shipped ones.
