@@ -74,8 +74,7 @@ class Fuse final : public Command {
       if (model.dialect != "onnx") fail("{}: fuse takes ONNX models", printable(model.path));
       if (undo_) return undo(model, report);
       RuleSet rules(model.dialect, shipped_packs());
-      fuse::FusionOptions options = fusion_options(rules, choice_);
-      options.all = all_;
+      const fuse::FusionOptions options = fusion_options(rules, choice_, all_);
       warn_of(rules);
       report_fusion(report, fuse::fuse_products(model, options));
     };

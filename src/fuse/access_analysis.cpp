@@ -42,7 +42,7 @@ std::string reason_for(const Value& value) {
         pending.push_back(operand->producer());
     }
   }
-  return "is consumed by no rule of the analysis";
+  return "is no element-wise operator that the kernel has";
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "fuse/access_analysis.h"
 #include "fuse/dialect.h"
@@ -63,7 +64,8 @@ class Fuser {
       if (fused.stops.empty()) return "no element-wise operator follows it";
       return fmt::format("{} {}", describe(*fused.stops[0].node), fused.stops[0].reason);
     }
-    if (std::optional<std::string> reason = options_.all ? std::nullopt : why_no_gain(product, epilogue)) return reason;
+    if (std::optional<std::string> reason = options_.all ? std::nullopt : why_no_gain(product, epilogue))
+      return "fusing gains nothing, as " + *reason;
     fused.program = to_string(epilogue.program);
     for (const Value* operand : epilogue.operands)
       fused.operands.push_back(access_of(*operand, *copy.product().type.rank()));
@@ -73,16 +75,20 @@ class Fuser {
   }
 
  private:
-  /// Shrinks the region until all that leaves it is f32.
+  /// Shrinks the region until all that leaves it is f32, and is written once.
   static std::vector<Value*> float_outputs(Fused& fused, const RegionCopy& copy) {
-    const auto is_float = [&copy](const Value* value) {
-      return copy.value_of(*value->producer()).type.dtype == DType::kF32;
-    };
     for (;;) {
       std::vector<Value*> outputs = outputs_of(fused.region);
-      const auto other = std::ranges::find_if_not(outputs, is_float);
+      std::set<const Value*> written;
+      const auto is_new_float = [&](const Value* output) {
+        const Value& value = copy.value_of(*output->producer());
+        return value.type.dtype == DType::kF32 && written.insert(&value).second;
+      };
+      const auto other = std::ranges::find_if_not(outputs, is_new_float);
       if (other == outputs.end()) return outputs;
-      fused.stops.push_back({(*other)->producer(), "gives a result that is not f32 and is needed outside"});
+      const bool repeats = written.contains(&copy.value_of(*(*other)->producer()));
+      fused.stops.push_back({(*other)->producer(), repeats ? "only repeats a result"
+                                                           : "gives a result that is not f32 and is needed outside"});
       remove_from(fused.region, *(*other)->producer());
     }
   }

@@ -44,7 +44,7 @@ class TileWriter final : public TileConsumer {
  public:
   TileWriter(float* result, int64_t stride) : result_(result), stride_(stride) {}
 
-  void take(Block tile, const TileRow* sums) override {
+  void take(const Block& tile, const TileRow* sums) override {
     for (int64_t i = 0; i < tile.rows; ++i)
       std::copy_n(sums[i].values, tile.columns, result_ + (tile.row + i) * stride_ + tile.column);
   }
@@ -92,17 +92,18 @@ void BlockedProduct::compute(int64_t index, Matrix a, Matrix b, std::span<const 
                                                    : &packed_b[column / kTileColumns * stride + k];
     if (packed_b.empty()) pack_block(b, {k, column, depth, columns}, packing_buffer.data(), stride);
     for (int64_t i = 0; i < rows; i += kTileRows) {
+      const int64_t height = std::min(kTileRows, rows - i);
+      TileProduct tile{.size = {height, 0, depth}, .a = {at(a, row + i, k), a.row_stride, a.column_stride}};
+      if (is_last) tile.rows_to_fetch = consumer.expect({row + i, column, height, columns});
       for (int64_t j = 0; j < tiles_across; ++j) {
-        const Block tile{row + i, column + j * kTileColumns, std::min(kTileRows, rows - i),
-                         std::min(kTileColumns, columns - j * kTileColumns)};
         const int64_t place = i * tiles_across + j * kTileRows;
-        multiply_tile({.size = {tile.rows, tile.columns, depth},
-                       .a = {at(a, tile.row, k), a.row_stride, a.column_stride},
-                       .packed_b = packed + j * stride,
-                       .partial_sums = k > 0 ? partials + place : nullptr,
-                       .sums = is_last ? sums : partials + place,
-                       .rows_to_fetch = is_last ? consumer.expect(tile) : std::span<const float* const>()});
-        if (is_last) consumer.take(tile, sums);
+        tile.size.columns = std::min(kTileColumns, columns - j * kTileColumns);
+        tile.packed_b = packed + j * stride;
+        tile.partial_sums = k > 0 ? partials + place : nullptr;
+        tile.sums = is_last ? sums : partials + place;
+        tile.column_to_fetch = column + j * kTileColumns;
+        multiply_tile(tile);
+        if (is_last) consumer.take({row + i, tile.column_to_fetch, height, tile.size.columns}, sums);
       }
     }
   }

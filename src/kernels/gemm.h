@@ -43,12 +43,12 @@ struct Block {
 /// Takes a product tile by tile, each while it is in the first-level cache.
 class TileConsumer {
  public:
-  /// Announces the next tile. Returns the starts of rows in memory that `take` will touch, which are
-  /// fetched while the tile is summed.
-  virtual std::span<const float* const> expect(Block /*tile*/) { return {}; }
+  /// Announces the next tiles, which lie side by side. Returns the rows in memory that `take` will touch, from the
+  /// product's first column. A tile's part of them is fetched while it is summed.
+  virtual std::span<const float* const> expect(Block /*strip*/) { return {}; }
 
   /// Past the tile's columns, the rows hold stale numbers.
-  virtual void take(Block tile, const TileRow* sums) = 0;
+  virtual void take(const Block& tile, const TileRow* sums) = 0;
 
  protected:
   ~TileConsumer() = default;

@@ -68,11 +68,14 @@ void multiply_panel(const TileProduct& tile, int64_t first) {
     a += layout.column_stride;
     b += kPanelColumns;
   };
+  // A row need not start a line, and the tile before has fetched the line of its first element.
+  const int64_t ahead = tile.column_to_fetch + first + kLineFloats - 1;
   for (const float* row : tile.rows_to_fetch) {
-    // A row need not start a line, and the tile before has fetched the line of its first element.
+    if (end - b < kFetchPeriod * kPanelColumns) break;
 #pragma GCC unroll 4
-    for (int64_t j = 0; j < kVectors * kLanes; j += kLineFloats) __builtin_prefetch(row + first + j + kLineFloats - 1);
-    for (const float* stop = std::min(end, b + kFetchPeriod * kPanelColumns); b != stop;) step();
+    for (int64_t j = 0; j < kVectors * kLanes; j += kLineFloats) __builtin_prefetch(row + ahead + j);
+#pragma GCC unroll 1
+    for (int64_t k = 0; k < kFetchPeriod; ++k) step();
   }
   while (b != end) step();
   if (const TileRow* partial = tile.partial_sums) {

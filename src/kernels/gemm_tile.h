@@ -18,6 +18,7 @@ struct TileProduct {
   const TileRow* partial_sums;
   TileRow* sums;
   std::span<const float* const> rows_to_fetch;
+  int64_t column_to_fetch;
 };
 
 void multiply_tile(const TileProduct& tile);

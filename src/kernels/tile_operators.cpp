@@ -17,17 +17,32 @@ namespace {
 
 using namespace math;
 
-template <typename Function>
-void map_tile(TileView result, const std::array<const TileView*, kMostTileOperands>& operands, int64_t rows) {
-  TileView a = *operands[0];
-  TileView b = *operands[1];
-  TileView c = *operands[2];
-  for (; rows > 0; --rows, result.data += result.stride, a.data += a.stride, b.data += b.stride, c.data += c.stride) {
+template <typename Function, int64_t kBatch>
+HWY_INLINE void map_vectors(const float* a, const float* b, const float* c, float* result, int64_t first) {
+  Vector values[kBatch];
 #pragma GCC unroll 4
-    for (int64_t j = 0; j < kTileColumns; j += kLanes) {
-      const Vector value = Function::apply(hn::LoadU(kFloats, a.data + j), hn::LoadU(kFloats, b.data + j),
-                                           hn::LoadU(kFloats, c.data + j));
-      hn::StoreU(value, kFloats, result.data + j);
+  for (int64_t i = 0; i < kBatch; ++i) {
+    const int64_t j = first + i * kLanes;
+    values[i] = Function::apply(hn::LoadU(kFloats, a + j), hn::LoadU(kFloats, b + j), hn::LoadU(kFloats, c + j));
+  }
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < kBatch; ++i) hn::StoreU(values[i], kFloats, result + first + i * kLanes);
+}
+
+template <typename Function>
+void map_tile(const TileView* views, const ViewChoice& choice, int64_t rows, int64_t columns) {
+  // One vector alone would wait for each step of a long function.
+  constexpr int64_t kBatch = 4;
+  TileView result = views[choice.result];
+  TileView a = views[choice.operands[0]];
+  TileView b = views[choice.operands[1]];
+  TileView c = views[choice.operands[2]];
+  for (; rows > 0; --rows, result.data += result.stride, a.data += a.stride, b.data += b.stride, c.data += c.stride) {
+    if (kLanes > 1 && HWY_LIKELY(columns == kTileColumns)) {
+      for (int64_t j = 0; j < kTileColumns; j += kBatch * kLanes)
+        map_vectors<Function, kBatch>(a.data, b.data, c.data, result.data, j);
+    } else {
+      for (int64_t j = 0; j < columns; j += kLanes) map_vectors<Function, 1>(a.data, b.data, c.data, result.data, j);
     }
   }
 }

@@ -16,14 +16,24 @@ struct TileView {
 
 inline constexpr size_t kMostTileOperands = 3;
 
+/// Indices of views. The result may be one of the operands. Those that an operator does not have must be readable.
+struct ViewChoice {
+  size_t result;
+  std::array<size_t, kMostTileOperands> operands;
+};
+
+/// A multiple of each target's vector.
+inline constexpr int64_t kColumnUnit = 16;
+
+/// It may compute the columns up to the next multiple of `kColumnUnit`.
+using TileKernel = void (*)(const TileView* views, const ViewChoice& choice, int64_t rows, int64_t columns);
+
 /// An element-wise operator that an epilogue may hold. All values are floats: a boolean is 0 or 1, and a cast
 /// gives the float of its result.
 struct TileOperator {
   /// How an epilogue program spells it. Stored models rely on this.
   std::string_view name;
-
-  /// The result may be one of the operands. Those that the operator does not have must be readable.
-  void (*compute)(TileView result, const std::array<const TileView*, kMostTileOperands>& operands, int64_t rows);
+  TileKernel compute;
   size_t operand_count;
 
   /// Float attributes of the ONNX operator, which follow the operands.

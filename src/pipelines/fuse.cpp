@@ -2,7 +2,7 @@
 
 namespace regraft {
 
-fuse::FusionOptions fusion_options(RuleSet& set, const RuleChoice& choice) {
+fuse::FusionOptions fusion_options(RuleSet& set, const RuleChoice& choice, bool fuses_all) {
   RuleChoice all = choice;
   all.files.insert(all.files.end(), {"epilogue-lowering", "access-topology"});
   Stage lowering;
@@ -10,12 +10,13 @@ fuse::FusionOptions fusion_options(RuleSet& set, const RuleChoice& choice) {
   Stage consuming;
   Stage refusing;
   for (const Rule* rule : unskipped_rules(set, all)) {
+    if (fuses_all && rule->is_called("gain")) continue;
     Stage& stage = !rule->has(Rule::kAbstract) ? lowering : rule->is_called("refuse") ? refusing : consuming;
     stage.rules.push_back(rule);
     // Each node is reduced while its operands still have their dtypes, which a spider takes from them.
     if (&stage == &consuming && !rule->is_called("spider")) normalizing.rules.push_back(rule);
   }
-  return {.lowering = {lowering}, .analysis = {normalizing, consuming, refusing}};
+  return {.lowering = {lowering}, .analysis = {normalizing, consuming, refusing}, .all = fuses_all};
 }
 
 }  // namespace regraft

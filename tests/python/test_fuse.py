@@ -96,6 +96,7 @@ LOWERED = [
     ("lower_mean", "Mean(m, full, m)"),
     ("lower_extremum", "Min(m, row, column)"),
     ("lower_clip", "Clip(Clip(m, -1, 2), none, 1)"),
+    ("lower_idle_cast", "Tanh(Cast(m, to = 1))"),
     ("lower_cast_like", "CastLike(Less(m, 0), row)"),
     ("lower_is_inf", "Where(IsInf(Div(m, Floor(m))), f32[] 7, m)"),
     ("lower_selu", "Selu(m, gamma = 1.5)"),
@@ -123,13 +124,16 @@ def test_a_lowered_operator_keeps_its_values(tmp_path, rule, result):
         for value in onnx.load(original).graph.input
     }
     assert_same(run_ort(original, inputs), run_ort(fused, inputs))
-    assert fuse(tmp_path, text, "--all", "--skip", rule)[2]["nodes_after"] > 1
+    assert fuse(tmp_path, text, "--all", "--skip", rule)[2]["fused"] != report["fused"]
 
 
 def test_each_rule_has_a_case():
     packs = ("access-topology", "epilogue-lowering")
     shipped = {rule["name"] for rule in regraft_json("rules", "list")["rules"] if rule["pack"] in packs}
-    assert shipped == {case[0] for case in GOLDEN + REFUSALS + LOWERED + RUNTIME_OPERATORS}
+    assert shipped == {case[0] for case in GOLDEN + REFUSALS + LOWERED + RUNTIME_OPERATORS} | {
+        "spare_norm",
+        "refuse_fused",
+    }
 
 
 def test_each_operand_has_its_strides(tmp_path):
@@ -191,6 +195,32 @@ def test_sizes_that_may_differ_are_refused(tmp_path):
 )
 def test_other_products_stay(tmp_path, signature, reason):
     assert reason in fuse(tmp_path, graph("return Tanh(m)", signature), "--all")[2]["declined"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "result", "reason"),
+    [
+        ("x: f32[n, 64], w: f32[64, 64]", "m", "no element-wise"),
+        ("x: f32[512, 64], w: f32[64, 512]", "Add(Mul(m, 2), f32[512] 1)", "scale and a bias"),
+        ("x: f32[512, 64], w: f32[64, 8]", "Tanh(Exp(m))", "columns"),
+        ("x: f32[n, 64], w: f32[64, 64]", "Tanh(Exp(m))", "rows"),
+        ("x: f32[64, 64], w: f32[64, 64]", "Tanh(m)", "small"),
+        ("x: f32[512, 64], w: f32[64, 512]", "ReduceMean(Pow(m, 2), [1])", "starts a norm"),
+    ],
+)
+def test_a_product_stays_where_fusing_gains_nothing(tmp_path, sizes, result, reason):
+    assert reason in fuse(tmp_path, graph(f"return {result}", sizes))[2]["declined"][0]["reason"]
+    assert len(fuse(tmp_path, graph(f"return {result}", sizes), "--all")[2]["fused"]) == (result != "m")
+
+
+def test_a_product_with_weights_fuses_unasked(tmp_path):
+    text = graph("return Mul(m, Sigmoid(m))", "x: f32[n, 64]", "MatMul(x, f32[64, 64] 0.5)")
+    assert fuse(tmp_path, text)[2]["nodes_after"] == 1
+
+
+def test_an_operator_joins_one_product_alone(tmp_path):
+    report = fused_and_undone(tmp_path, graph("return Mul(Tanh(m), MatMul(x, Neg(w)))"), "--all")
+    assert report["declined"][0]["reason"].endswith("is fused with another product")
 
 
 def test_given_rules_extend_the_lowering_and_the_analysis(tmp_path):

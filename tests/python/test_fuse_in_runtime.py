@@ -93,7 +93,9 @@ def check_functions(folder):
 
 def random_model(random):
     """A product at sizes that are no multiple of a tile, and a random DAG of continuous operators."""
-    m, k, n = (int(random.choice(sizes)) for sizes in ([1, 2, 5, 13, 200], [1, 7, 33, 530], [1, 15, 37, 64, 150, 333]))
+    m, k, n = (
+        int(random.choice(sizes)) for sizes in ([1, 2, 5, 13, 200], [1, 7, 33, 530], [1, 15, 37, 64, 96, 150, 333])
+    )
     batch = [int(size) for size in random.choice([1, 2, 3], random.integers(3))]
     shape = [*batch, m, n]
 

@@ -53,8 +53,8 @@ std::vector<int64_t> broadcast_strides(Sizes from, Sizes to, size_t operand) {
 
 }  // namespace
 
-/// Runs the schedule on each tile. Operands and results are used in place where a tile's rows are whole and evenly
-/// spaced there, and go through a buffer otherwise.
+/// Runs the schedule on each tile. Operands and results are used in place where a tile's rows are whole vectors and
+/// evenly spaced there, and go through a buffer otherwise.
 class FusedRun::Epilogue final : public kernels::TileConsumer {
  public:
   Epilogue(const FusedRun& run, int64_t first_row, std::span<float* const> results)
@@ -69,21 +69,21 @@ class FusedRun::Epilogue final : public kernels::TileConsumer {
   }
 
   std::span<const float* const> expect(Block tile) override {
-    if (tile.row != strip_row_) start_strip(tile);
+    start_strip(tile);
     std::vector<const float*>& rows = memory_.rows_to_fetch;
     rows.clear();
     for (const Strip& strip : memory_.strips) {
       if (!strip.has_columns || strip.rows[0] == strip.rows[tile.rows - 1]) continue;
-      for (int64_t i = 0; i < tile.rows; ++i) rows.push_back(strip.rows[i] + tile.column);
+      for (int64_t i = 0; i < tile.rows; ++i) rows.push_back(strip.rows[i]);
     }
     for (size_t result = 0; result < results_.size(); ++result) {
-      for (int64_t i = 0; i < tile.rows; ++i) rows.push_back(place(result, tile, i));
+      for (int64_t i = 0; i < tile.rows; ++i) rows.push_back(place(result, tile, i) - tile.column);
     }
     return rows;
   }
 
-  void take(Block tile, const TileRow* sums) override {
-    const bool is_whole = tile.columns == kTileColumns;
+  void take(const Block& tile, const TileRow* sums) override {
+    const bool is_whole = tile.columns % kernels::kColumnUnit == 0;
     TileView* const views = memory_.views.data();
     views[0] = {const_cast<float*>(sums->values), kTileColumns};
     for (size_t i = 0; i < schedule_.operand_count; ++i) view_operand(1 + i, memory_.strips[i], tile);
@@ -91,8 +91,7 @@ class FusedRun::Epilogue final : public kernels::TileConsumer {
       views[schedule_.first_result() + i] = {place(i, tile, 0), run_.size_.columns};
       if (!is_whole) use_buffer(schedule_.first_result() + i);
     }
-    for (const auto& [op, result, operands] : schedule_.calls)
-      op->compute(views[result], {&views[operands[0]], &views[operands[1]], &views[operands[2]]}, tile.rows);
+    for (const Schedule::Call& call : schedule_.calls) call.compute(views, call.views, tile.rows, tile.columns);
     for (size_t i = 0; i < results_.size() && !is_whole; ++i) {
       for (int64_t row = 0; row < tile.rows; ++row)
         std::copy_n(buffer(schedule_.first_result() + i)[row].values, tile.columns, place(i, tile, row));
@@ -123,12 +122,11 @@ class FusedRun::Epilogue final : public kernels::TileConsumer {
   TileRow* buffer(size_t view) { return &memory_.buffers[view * kTileRows]; }
   void use_buffer(size_t view) { memory_.views[view] = {buffer(view)->values, kTileColumns}; }
 
-  float* place(size_t result, Block tile, int64_t row) const {
+  float* place(size_t result, const Block& tile, int64_t row) const {
     return results_[result] + (first_row_ + tile.row + row) * run_.size_.columns + tile.column;
   }
 
   void start_strip(Block tile) {
-    strip_row_ = tile.row;
     const size_t row_axes = run_.extents_.size() - 1;
     const int64_t height = run_.extents_[row_axes - 1];
     const int64_t first = first_row_ + tile.row;
@@ -146,9 +144,9 @@ class FusedRun::Epilogue final : public kernels::TileConsumer {
     }
   }
 
-  void view_operand(size_t view, const Strip& strip, Block tile) {
+  void view_operand(size_t view, const Strip& strip, const Block& tile) {
     if (!strip.has_columns) return;
-    if (strip.is_even && tile.columns == kTileColumns) {
+    if (strip.is_even && tile.columns % kernels::kColumnUnit == 0) {
       memory_.views[view] = {const_cast<float*>(strip.rows[0] + tile.column),
                              tile.rows > 1 ? strip.rows[1] - strip.rows[0] : 0};
       return;
@@ -163,7 +161,6 @@ class FusedRun::Epilogue final : public kernels::TileConsumer {
   int64_t first_row_;
   std::span<float* const> results_;
   Memory& memory_ = thread_memory();
-  int64_t strip_row_ = -1;
 };
 
 FusedKernel::FusedKernel(Program program, size_t operand_count, std::array<bool, kFactorCount> transposes)

@@ -52,24 +52,24 @@ Schedule::Schedule(Program program, size_t operands) : operand_count(operands), 
   }
 
   calls.resize(program.steps.size());
-  for (size_t i = 0; i < result_count; ++i) calls[program.results[i].index].result = first_result() + i;
+  for (size_t i = 0; i < result_count; ++i) calls[program.results[i].index].views.result = first_result() + i;
   std::vector<size_t> free;
   for (size_t i = 0; i < calls.size(); ++i) {
     Call& call = calls[i];
-    call.op = program.steps[i].op;
+    call.compute = program.steps[i].op->compute;
     for (size_t j = 0; j < program.steps[i].arguments.size(); ++j) {
       const auto [kind, index, number] = program.steps[i].arguments[j];
-      size_t& view = call.operands[j];
+      size_t& view = call.views.operands[j];
       if (kind == Kind::kOperand) view = 1 + index;
       if (kind == Kind::kNumber) view = first_number() + index;
       if (kind != Kind::kStep) continue;
-      view = calls[index].result;
+      view = calls[index].views.result;
       if (view >= first_temporary() && last_reader[index] == i && std::ranges::count(free, view) == 0)
         free.push_back(view);
     }
-    if (call.result != 0) continue;
+    if (call.views.result != 0) continue;
     if (free.empty()) free.push_back(first_temporary() + temporary_count++);
-    call.result = free.back();
+    call.views.result = free.back();
     free.pop_back();
   }
 }

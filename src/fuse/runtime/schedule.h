@@ -11,9 +11,8 @@ namespace regraft::fuse {
 /// the results, the numbers and the temporaries.
 struct Schedule {
   struct Call {
-    const kernels::TileOperator* op;
-    size_t result;
-    std::array<size_t, kernels::kMostTileOperands> operands;
+    kernels::TileKernel compute;
+    kernels::ViewChoice views;
   };
 
   Schedule(Program program, size_t operands);
