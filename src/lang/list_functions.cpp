@@ -117,6 +117,12 @@ Term broadcast_shapes(Arguments arguments, Context& /*context*/) {
   return result ? Term::of(*result) : Term(kUnknown);
 }
 
+Term bytes_of(Arguments arguments, Context& /*context*/) {
+  List result;
+  for (const char byte : arguments[0].require_string()) result.emplace_back(Dim(static_cast<unsigned char>(byte)));
+  return result;
+}
+
 constexpr BuiltinFunction kFunctions[] = {
     {"[]", 2, 2, on_list<item_at>},
     {"[:]", 3, 3, on_list<slice>},
@@ -141,6 +147,7 @@ constexpr BuiltinFunction kFunctions[] = {
     {"repeat", 2, 2, [](Arguments a, Context&) { return repeat(a[0], a[1]); }},
     {"ones", 1, 1, [](Arguments a, Context&) { return repeat(Dim(1), a[0]); }},
     {"zeros", 1, 1, [](Arguments a, Context&) { return repeat(Dim(0), a[0]); }},
+    {"bytes", 1, 1, bytes_of},
     {"broadcast", 2, 2, broadcast_shapes},
 };
 

@@ -97,7 +97,7 @@ std::vector<FlexOperator> convert_to_tflite(Model& model, RuleSet& set, FlexMode
   append(report, rewrite(model, marking_stages(set, entry), options));
 
   enter_dialect(model, "tfl", kSchemaVersion);
-  const Rules lowerings = rules_of(set, {"tflite-lower-layers", "tflite-lower-math", "tflite-lower-movement"});
+  const Rules lowerings = rules_of(set, {"tflite-lower-layers", "tflite-lower-math", "tflite-lower-movement", "tflite-lower-einsum"});
   const Stage stages[] = {
       {.rules = rules_of(set, {"tflite-recognize"}), .folds_constants = true, .removes_dead = true},
       {.rules = lowerings, .folds_constants = true, .merges_duplicates = true, .removes_dead = true},

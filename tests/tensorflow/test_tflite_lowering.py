@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from helpers import ROOT, noise
-from tflite_conversions import const, convert, positive
+from helpers import ROOT, assert_same, noise, regraft_json
+from tensorflow_oracle import run_tflite
+from tflite_conversions import const, convert, freeze, positive
 
 op = tf.raw_ops
 IMAGE = (2, 7, 8, 3)
@@ -60,7 +61,7 @@ def clamp(x, low, high):
 
 UNARY = "Abs Neg Sign Ceil Floor Round Rint Exp Sin Cos Tan Reciprocal Inv Square Sigmoid Tanh ZerosLike OnesLike"
 ACTIVATIONS = "Relu Relu6 LeakyRelu Elu Selu Softplus Softsign"
-BINARY = """Add AddV2 Sub Mul Div RealDiv FloorDiv FloorMod Maximum Minimum SquaredDifference DivNoNan
+BINARY = """Add AddV2 Sub Mul Div RealDiv FloorDiv FloorMod Maximum Minimum SquaredDifference DivNoNan MulNoNan
             Less LessEqual Greater GreaterEqual Equal NotEqual"""
 SPECIAL = np.array([0, 1, np.inf, -np.inf, np.nan], np.float32)
 
@@ -69,6 +70,21 @@ OPERATORS = {
     **{name: case(lambda x, f=getattr(op, name): f(features=x * 30)) for name in ACTIVATIONS.split()},
     **{name: case(lambda x, y, f=getattr(op, name): f(x=x, y=y), (2, 1, 4), (3, 1)) for name in BINARY.split()},
     "roots": case(lambda x: [tf.log(x), tf.sqrt(x), tf.rsqrt(x), x ** const(5)], positive(*MATRIX)),
+    "near zero": case(lambda x: [tf.log1p(x) / x, tf.expm1(x) / x], np.geomspace(1e-9, 2, 200, dtype=np.float32)),
+    "complex": case(lambda x: [tf.real(x), tf.imag(x), abs(x)], noise(3) + 1j * positive(3)),
+    "xor": case(lambda x: tf.bitwise.bitwise_xor(x, 5), np.arange(-4, 4, dtype=np.int32)),
+    "unique": case(lambda x: list(tf.unique(tf.floor(x))), (9,)),
+    "segments": case(
+        lambda x: [getattr(tf, f"unsorted_segment_{f}")(x, [2, 0, -1, 2], 4) for f in ("sum", "prod", "max", "min")]
+    ),
+    "sparse_to_dense": case(
+        lambda x: op.SparseToDense(sparse_indices=[[0, 2], [1, 1]], output_shape=[2, 3], sparse_values=x, default_value=7),
+        (2,),
+    ),
+    "deconv3d": case(
+        lambda x: tf.nn.conv3d_transpose(x, const(2, 3, 2, 4, 3), [1, 4, 3, 7, 4], [1, 2, 1, 2, 1]), (1, 2, 3, 4, 3)
+    ),
+    "default": case(lambda x: x * tf.placeholder_with_default(2.0, [])),
     "halves": case(tf.round, np.arange(-3, 3, 0.5, dtype=np.float32)),
     "special values": case(lambda x: [tf.is_nan(x), tf.is_inf(x), tf.is_finite(x), tf.div_no_nan(1.0, x)], SPECIAL),
     "logic": case(lambda a, b: [a & b, a | b, ~a, tf.reduce_any(a, 0), tf.reduce_all(a, 1)], MASK, MASK[0]),
@@ -277,6 +293,27 @@ def test_an_nchw_network_keeps_transposes_at_its_edges(tmp_path):
     applied.update(done.report["applied"])
     assert done.ops.count("TRANSPOSE") == 2
     assert done.ops[:3] == ["TRANSPOSE", "CONV_2D", "DEPTHWISE_CONV_2D"]
+
+
+def test_einsum(tmp_path):
+    """Against NumPy: with oneDNN, TensorFlow's own kernel gets the third wrong."""
+    x = noise(2, 3, 4, 5)
+    others = {"aecd,abcd->acbe": (2, 6, 4, 5), "abcd,cde->abe": (4, 5, 2), "...d,def->...ef": (5, 2, 3)}
+    others |= {"...ij,...kj->...ik": (1, 6, 5), "abcd,abcd->": x.shape, "abcd,e->ebacd": (2,)}
+    source, result = tmp_path / "model.pb", tmp_path / "model.tflite"
+    freeze(source, lambda x: [tf.einsum(text, x, const(*shape)) for text, shape in others.items()], [x])
+    applied.update(regraft_json("convert", source, "-o", result, "--flex", "never")["applied"])
+    want = {f"y{i}": np.einsum(text, x, noise(*others[text], seed=1)) for i, text in enumerate(others)}
+    assert_same(want, run_tflite(result, {"x0": x}))
+
+
+def test_layers_go_on_sharing_large_weights(tmp_path):
+    def body(x):
+        weights = const(600, 600) / 30
+        return [x := tf.tanh(tf.matmul(x, weights)) for _ in range(8)]
+
+    done = convert(tmp_path, body, (1, 600), flags=["--flex", "never"])
+    assert done.path.stat().st_size < 1.1 * 600 * 600 * 4
 
 
 def test_each_rule_was_applied(request):
