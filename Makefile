@@ -43,10 +43,11 @@ sanitize: .venv/test.stamp
 	ctest --test-dir build/sanitize --output-on-failure
 	REGRAFT=build/sanitize/regraft $(BIN)/pytest -q --ignore=tests/python/package --ignore-glob="*_in_runtime.py"
 
-bench: .venv/bench.stamp all $(CORPUS)/complete.stamp
+bench: .venv/bench.stamp .venv-tf/complete.stamp all $(CORPUS)/complete.stamp
 	$(BIN)/python bench/race.py $(CORPUS)
 	$(BIN)/python bench/rewrite_race.py $(CORPUS)
 	$(BIN)/python bench/partition_scale.py
+	$(TF_BIN)/python bench/legalize_race.py
 	$(BIN)/python bench/make_epilogues.py build/epilogues
 	for models in build/epilogues $(CORPUS); do for threads in 1 2; do \
 	  $(BIN)/python bench/fuse_race.py $$models $$threads || exit; done; done

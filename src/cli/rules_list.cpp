@@ -26,8 +26,11 @@ class RulesList final : public Command {
       if (source_) report.line("# ---- {} ----\n{}", pack.name, pack.text);
       const RuleSet::Contents& contents = set.load(std::string(pack.name));
       const bool is_default = is_default_pack(pack.name);
-      if (!source_ && !contents.rules.empty()) report.line("{}{}", pack.name, is_default ? "" : " (only with --rules)");
-      for (const Rule* rule : contents.rules) {
+      std::vector<const Rule*> own = contents.rules;
+      std::erase_if(own, [&pack](const Rule* rule) { return rule->location.source->name() != pack.name; });
+      if (!source_ && !own.empty()) report.line("{}{}", pack.name, is_default ? "" : " (only with --rules)");
+      if (!source_ && !contents.composites.empty()) report.line("{} (composites)", pack.name);
+      for (const Rule* rule : own) {
         if (!source_) report.line("  {}{}", rule->name, bracketed(rule->tags));
         rules.push(Json::object({{"name", rule->name},
                                  {"pack", pack.name},

@@ -304,6 +304,13 @@ bool is_stored_constant(const Value& value) {
 void for_each_host_graph(Model& model, FunctionRef<void(Graph&)> visit, FunctionRef<bool(const Node&)> is_closed) {
   std::vector<Graph*> graphs{&model.graph()};
   std::unordered_set<const Function*> seen;
+  const auto is_typed = [](const Value* input) { return input->type.is_tensor(); };
+  for (const Function& function : model.functions) {
+    if (is_composite(&function) || is_region(&function) || !std::ranges::all_of(function.body->inputs(), is_typed))
+      continue;
+    graphs.push_back(function.body);
+    seen.insert(&function);
+  }
   for (size_t i = 0; i < graphs.size(); ++i) {
     visit(*graphs[i]);
     for (const Node& node : *graphs[i]) {

@@ -5,6 +5,7 @@
 #include "dialects/tflite/tflite.h"
 #include "engine/lowering.h"
 #include "engine/rewriter.h"
+#include "ir/names.h"
 #include "pipelines/placement_review.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -31,6 +32,8 @@ Placement claim(Model& model, RuleSet& set, const std::string& target, Composite
   fix_shapes_for_targets(model);
   Placement placement;
   apply_tagged(model, contents.rules, "before_partition", {.folds_constants = true, .removes_dead = true}, placement);
+  // The report calls a node by its result.
+  if (!placement.rewrites.empty()) assign_names(model);
   options.explains = true;
   placement.composites = claim_composites(model, contents.composites, options);
   return placement;

@@ -36,7 +36,9 @@ class NpuLayers(Layers):
     def spelled(self, name, x, *rest, out=None, **options):
         if not self.in_float:
             return self.op(name, x, *rest, out=out, **options)
-        return self.op("QUANTIZE", self.real(name, self.real("DEQUANTIZE", x), *rest, **options), out=out or self.result())
+        return self.op(
+            "QUANTIZE", self.real(name, self.real("DEQUANTIZE", x), *rest, **options), out=out or self.result()
+        )
 
     def image(self, channels=None):
         return [1, *super().image(channels)[1:]]
@@ -119,7 +121,8 @@ class NpuLayers(Layers):
         if op == "SLICE":
             return self.spelled(op, self.data(shape), begin, np.int32(end) - np.int32(begin))
         masks = {name: self.between(0, 2 ** len(shape) - 1) for name in ("begin_mask", "end_mask", "shrink_axis_mask")}
-        return self.spelled(op, self.data(shape), begin, end, [1] * len(shape), **masks)
+        steps = [*(self.between(1, 3) for _ in shape[1:]), 1]
+        return self.spelled(op, self.data(shape), begin, end, steps, **masks)
 
     def split(self, op):
         shape, count = self.shape(), self.between(1, 3)
@@ -155,6 +158,10 @@ class NpuLayers(Layers):
         fill = [self.constant(random_array(self.rng, [1], self.dtype), x.scale, x.zero_point)] * (op == "PADV2")
         return self.spelled(op, x, borders, *fill)
 
+    def tile(self, op):
+        shape = [*self.shape(), 2][: self.between(1, 5)]
+        return self.op(op, self.data(shape), [self.choice(1, 1, 2, 3) for _ in shape])
+
     def transpose(self, op):
         shape = self.shape()
         if len(shape) == 4:
@@ -162,7 +169,10 @@ class NpuLayers(Layers):
         return self.spelled(op, self.data(shape), self.rng.permutation(len(shape)).tolist())
 
     def resize(self, op):
-        options, factor = self.choice({}, {"align_corners": True}, {"half_pixel_centers": True}), self.choice(1, 2, 4, 8)
+        options, factor = (
+            self.choice({}, {"align_corners": True}, {"half_pixel_centers": True}),
+            self.choice(1, 2, 4, 8),
+        )
         shape = [1, *self.choice(self.shape(3), self.shape(3), [1, 1, 5])]
         sizes = [factor * (size - 1) + 1 if "align_corners" in options else factor * size for size in shape[1:3]]
         return self.spelled(op, self.data(shape), [5, 3] if shape[1:3] == [1, 1] else sizes, **options)

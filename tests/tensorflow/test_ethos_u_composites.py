@@ -53,6 +53,7 @@ QUANTIZED = [
     ("strided_slice", "slice", "STRIDED_SLICE SLICE", ALL),
     ("split", "split", "SPLIT SPLIT_V UNPACK", ALL),
     ("concat", "join", "CONCATENATION PACK", ALL),
+    ("tile", "tile", "TILE", NARROW),
     ("pad", "pad", "PAD PADV2", ALL),
     ("transpose", "transpose", "TRANSPOSE", ALL),
     ("resize", "resize", "RESIZE_NEAREST_NEIGHBOR RESIZE_BILINEAR", ALL),

@@ -40,19 +40,30 @@ Term fixed_point(Arguments arguments, FunctionContext& /*context*/) {
   return scale ? Term::of(Shape{scale->multiplier, scale->shift}) : Term(kUnknown);
 }
 
-/// From the biases, the weights' scales, the input's scale, the result's, and the bits of a multiplier.
+/// These two spare a rule the lists of a large layer's zero points and scales.
+Term is_symmetric(Arguments arguments, FunctionContext& /*context*/) {
+  const Quantization* quantization = arguments[0].require_value().type.quantization.get();
+  return quantization != nullptr && std::ranges::all_of(quantization->zero_points, std::logical_not());
+}
+
+std::vector<float> scales_of(const Term& term) {
+  if (term.value() == nullptr) return {static_cast<float>(real_of(term))};
+  const Quantization* quantization = term.value()->type.quantization.get();
+  return quantization != nullptr ? quantization->scales : std::vector<float>();
+}
+
+/// From the biases, the weights or their one scale, the input's scale, the result's, and the bits of a multiplier.
 Term scale_bias(Arguments arguments, FunctionContext& context) {
   const std::vector<int64_t> biases = integers_of(arguments[0]);
-  const Term list = arguments[1].to_list();
-  const auto* scales = list.get<Term::List>();
-  if (biases.empty() || scales == nullptr || (scales->size() != 1 && scales->size() != biases.size())) return kUnknown;
+  const std::vector<float> scales = scales_of(arguments[1]);
+  if (biases.empty() || (scales.size() != 1 && scales.size() != biases.size())) return kUnknown;
   const double input = real_of(arguments[2]);
   const double output = real_of(arguments[3]);
   const bool narrows = arguments[4].to_integer() == 16;
   Tensor records = Tensor::allocate(DType::kU8, {std::ssize(biases), ScaleBias::kBytes});
   const std::span<std::byte> bytes = records.mutable_bytes();
   for (size_t channel = 0; channel < biases.size(); ++channel) {
-    const auto scale = fitted(input * real_of((*scales)[scales->size() == 1 ? 0 : channel]) / output, narrows);
+    const auto scale = fitted(input * scales[scales.size() == 1 ? 0 : channel] / output, narrows);
     const int64_t bias = biases[channel];
     if (!scale || bias < -ScaleBias::kBiasLimit || bias >= ScaleBias::kBiasLimit) return kUnknown;
     ScaleBias{bias, *scale}.write(bytes, static_cast<int64_t>(channel));
@@ -104,8 +115,11 @@ Term softmax_segments(Arguments arguments, FunctionContext& context) {
 }
 
 constexpr BuiltinFunction kFunctions[] = {
-    {"fixed_point", 1, 1, fixed_point},           {"scale_bias", 5, 5, scale_bias},
-    {"line_segments", 1, 1, line_segments},       {"softmax_exponentials", 1, 1, softmax_exponentials},
+    {"fixed_point", 1, 1, fixed_point},
+    {"is_symmetric", 1, 1, is_symmetric},
+    {"scale_bias", 5, 5, scale_bias},
+    {"line_segments", 1, 1, line_segments},
+    {"softmax_exponentials", 1, 1, softmax_exponentials},
     {"softmax_segments", 1, 1, softmax_segments},
 };
 

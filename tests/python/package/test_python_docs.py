@@ -19,3 +19,8 @@ def test_the_examples_run(tmp_path, monkeypatch):
     assert len(names["matches"]) == 1
     assert operators(regraft.load("out.onnx")) == ["Mul", "Relu"]
     assert_equivalent(before, regraft.load("out.onnx"))
+
+
+def test_the_example_for_the_ethos_u_runs():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "ethos-u.md").read_text(), re.DOTALL)
+    exec(example, {})
