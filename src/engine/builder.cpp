@@ -27,6 +27,15 @@ void quantize_as(Value& value, const Type& type) {
   value.type.quantization = type.quantization;
 }
 
+/// Whether its results may be more than a few numbers, and are no mere view of an operand that has no other use.
+bool is_costly_to_fold(const Node& node) {
+  if (node.op().has(Op::kReshapes) && node.operand(0) != nullptr && node.operand(0)->uses().size() <= 1) return false;
+  return std::ranges::any_of(node.results(), [](const Value* result) {
+    return result != nullptr && (!result->type.shape ||
+                                 less_equal(element_count(*result->type.shape), Facts::kMostElements) != Answer::kYes);
+  });
+}
+
 const Function* function_for(const Model& model, const Op& op) {
   for (const Function& function : model.functions) {
     if (function.op == &op && function.overload.empty()) return &function;
@@ -118,7 +127,8 @@ std::vector<Value*> Builder::finish(Node& node, Folder::Care care) {
   if (!node.bodies().empty()) return refuse("would share its body with the old one");
   if (const auto problem = infer(node); problem && !rule_->has(Rule::kAbstract))
     return refuse("cannot run: " + *problem);
-  Folder::Result folded = folder_.fold_detached(node, care);
+  const bool stays = rule_->has(Rule::kUnfolded) && care != Folder::Care::kJustEvaluate && is_costly_to_fold(node);
+  Folder::Result folded = stays ? Folder::Result() : folder_.fold_detached(node, care);
   if (folded.outcome == Folder::Outcome::kOutOfRange) return refuse("would overflow or lose its precision");
   const bool stays_unchecked =
       folded.outcome == Folder::Outcome::kTooLarge || folded.outcome == Folder::Outcome::kNotEvaluated;

@@ -149,6 +149,7 @@ struct Rule {
     kOrdered = 1U << 3U,
     kReordersRounding = 1U << 4U,
     kAbstract = 1U << 5U,
+    kUnfolded = 1U << 6U,
   };
 
   /// How far up from its root a chain or a dominator can look.

@@ -16,8 +16,8 @@ namespace regraft {
 namespace {
 
 /// In the order of `Rule::Flag`.
-constexpr std::array<std::string_view, 6> kEngineTags = {"once",    "keeps_type",        "recomputes",
-                                                         "ordered", "reorders_rounding", "abstract"};
+constexpr std::array<std::string_view, 7> kEngineTags = {
+    "once", "keeps_type", "recomputes", "ordered", "reorders_rounding", "abstract", "unfolded"};
 constexpr size_t kMostErrors = 20;
 
 /// Comparing each rule with all earlier ones would take quadratic time.

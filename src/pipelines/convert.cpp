@@ -4,6 +4,7 @@
 #include <set>
 
 #include "dialects/tf/control_edges.h"
+#include "dialects/tf/functions.h"
 #include "ir/pruning.h"
 #include "pipelines/lowering.h"
 #include "pipelines/refusal.h"
@@ -20,6 +21,7 @@ void prepare_graphdef(Model& model) {
   Graph& graph = model.graph();
   if (graph.outputs().empty()) fail("the graph has no output\nhelp: name some with --outputs");
   remove_unreachable(graph);
+  tf::inline_calls(model);
   if (const int64_t count = tf::drop_idle_control_edges(graph, tf::Assertions::kDrop); count > 0) {
     model.warnings.push_back(fmt::format("{} Assert node{} left out", count, count == 1 ? " is" : "s are"));
   }
@@ -28,10 +30,19 @@ void prepare_graphdef(Model& model) {
 
 void graphdef_to_onnx(Model& model, RuleSet& set, const ConvertOptions& options, ConvertReport& report) {
   enter_dialect(model, "onnx", kOnnxOpset);
-  const Stage lowering{.rules = set.load("tf-to-onnx").rules, .folds_constants = true, .removes_dead = true};
-  append(report.rewrites, rewrite(model, {&lowering, 1}, options.engine));
-  refuse_unconverted(model, nodes_of_domain(model, "tf"), "ONNX", lowering.rules);
-  append(report.rewrites, optimize(model, optimize_stages(set, "onnx", {}), options.engine));
+  const Stage stages[] = {{.rules = set.load("tf-dilations").rules, .folds_constants = true, .removes_dead = true},
+                          {.rules = set.load("tf-to-onnx").rules}};
+  append(report.rewrites, rewrite(model, stages, options.engine));
+  refuse_unconverted(model, nodes_of_domain(model, "tf"), "ONNX", stages[1].rules);
+  std::vector<Stage> cleaning = optimize_stages(set, "onnx", {});
+  std::ranges::copy(set.load("tf-to-onnx-layout").rules, std::back_inserter(cleaning.back().rules));
+  append(report.rewrites, optimize(model, cleaning, options.engine));
+  for (const Value* input : model.graph().inputs()) {
+    if (input->type.shape) continue;
+    model.warnings.push_back(
+        fmt::format("the input '{}' has no rank, which ONNX's checker demands; set one with --input-shape",
+                    printable(input->name)));
+  }
 }
 
 void graphdef_to_tflite(Model& model, RuleSet& set, const ConvertOptions& options, ConvertReport& report) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "dialects/tf/control_edges.h"
 #include "pipelines/rescues.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -33,9 +34,12 @@ constexpr auto kDefaultPacks = std::to_array<DefaultPack>({
     {"onnx", 1, "convolution"},
     {"onnx", 1, "matmul"},
     {"onnx", 1, "arithmetic"},
+    {"onnx", 1, "layout"},
     {"tfl", 0, "tfl-no-ops"},
     {"tfl", 0, "tfl-reshapes"},
     {"tfl", 0, "tfl-fusions"},
+    {"tf", 0, "tf-no-ops"},
+    {"tf", 1, "tf-folds"},
 });
 constexpr int kStageCount = 2;
 
@@ -128,6 +132,7 @@ std::vector<const Rule*> unskipped_rules(RuleSet& set, const RuleChoice& choice)
 bool is_default_pack(std::string_view pack) { return std::ranges::count(kDefaultPacks, pack, &DefaultPack::name) > 0; }
 
 RewriteReport optimize(Model& model, std::span<const Stage> stages, const RewriteOptions& options) {
+  if (model.dialect == "tf") tf::drop_idle_control_edges(model.graph(), tf::Assertions::kKeep);
   RewriteReport report = rewrite(model, stages, options);
   model.write_inferred_types = true;
   return report;

@@ -78,23 +78,46 @@ std::string cuts(const Graph& graph, std::span<Node* const> left) {
   return help;
 }
 
+std::string_view why_no_rule(std::string_view op) {
+  constexpr std::string_view kControlFlow[] = {"Enter", "Exit", "LoopCond", "Merge", "NextIteration", "Switch"};
+  if (std::ranges::count(kControlFlow, op) > 0 || op.starts_with("TensorArray")) return "TensorFlow 1 control flow";
+  if (op == "DecodeWav" || op == "AudioSpectrogram" || op == "Mfcc") return "audio decoding";
+  if (op.starts_with("Var") || op == "ReadVariableOp") return "a variable, so the graph is not frozen";
+  return "no rule converts this operator";
+}
+
+/// The last rule that is meant for the node's operator, or null.
+const Rule* rule_for(const Node& node, const DecisionTree& tree, std::span<const Rule* const> rules) {
+  std::vector<uint32_t> candidates;
+  tree.find(node, candidates);
+  return candidates.empty() ? nullptr : rules[candidates.back()];
+}
+
 }  // namespace
 
 std::string why_not_lowered(Node& node, const DecisionTree& tree, std::span<const Rule* const> rules) {
-  if (node.has_control_edges()) return "it has control edges that order something";
   if (const std::optional<std::string> problem = infer(node)) return "it cannot run: " + *problem;
-  std::vector<uint32_t> candidates;
-  tree.find(node, candidates);
-  return candidates.empty() ? "" : explain(*rules[candidates.back()], node).reason;
+  const Rule* rule = rule_for(node, tree, rules);
+  if (rule == nullptr) return "";
+  return node.has_control_edges() ? "it has control edges that order something" : explain(*rule, node).reason;
 }
 
 void refuse_unconverted(const Model& model, std::span<Node* const> left, std::string_view format,
                         std::span<const Rule* const> rules) {
   if (left.empty()) return;
   const DecisionTree tree(rules);
+  // Within a loop or a branch even constants are hidden, so ordinary operators there stay through no fault of theirs.
+  std::vector<Node*> steering(left.begin(), left.end());
+  std::erase_if(steering, [](const Node* node) { return node->op().name != "Enter" && node->op().name != "Switch"; });
+  const std::vector<bool> is_steered = reach(model.graph(), steering, true);
+  size_t steered = 0;
   std::map<std::string_view, std::vector<Node*>> by_operator;
   std::vector<Node*> firsts;
   for (Node* node : left) {
+    if (is_steered[node->id()] && (node->op().has(Op::kLiteral) || rule_for(*node, tree, rules) != nullptr)) {
+      ++steered;
+      continue;
+    }
     std::vector<Node*>& same = by_operator[node->op().name];
     if (same.empty()) firsts.push_back(node);
     same.push_back(node);
@@ -102,11 +125,12 @@ void refuse_unconverted(const Model& model, std::span<Node* const> left, std::st
   std::string list;
   for (Node* node : firsts) {
     const size_t count = by_operator[node->op().name].size();
-    const std::string reason = why_not_lowered(*node, tree, rules);
-    list += "\n  " + printable(fmt::format("{} '{}'{}{}{}", node->op().name, label(*node),
-                                           count > 1 ? fmt::format(" and {} more", count - 1) : "",
-                                           reason.empty() ? "" : ": ", reason));
+    std::string reason = why_not_lowered(*node, tree, rules);
+    if (reason.empty()) reason = why_no_rule(node->op().name);
+    list += "\n  " + printable(fmt::format("{} '{}'{}: {}", node->op().name, label(*node),
+                                           count > 1 ? fmt::format(" and {} more", count - 1) : "", reason));
   }
+  if (steered > 0) list += fmt::format("\n  {} other nodes, which lie in or behind that control flow", steered);
   fail("{} node{} cannot be converted to {}:{}{}", left.size(), left.size() == 1 ? "" : "s", format, list,
        cuts(model.graph(), left));
 }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 
 #include "dialects/onnx/foreign_files.h"
 #include "dialects/tf/file_state.h"
@@ -26,7 +25,7 @@ const T* attribute_of(const NodeDef& node, std::string_view name) {
 class GraphReader {
  public:
   GraphReader(Model& model, const FileState& state)
-      : model_(model), graph_(model.graph()), state_(state), results_left_(state.contents.size() + kSpareResults) {}
+      : graph_(model.graph()), state_(state), results_left_(state.contents.size() + kSpareResults) {}
 
   void read() {
     for (Fields field(state_.contents); field.next();) {
@@ -89,38 +88,11 @@ class GraphReader {
       entry.node->name = def.name;
       entry.node->source = entry.record;
       entry.node->attributes = std::move(def.attributes);
-      add_results(entry);
+      add_results(*entry.node, std::max<size_t>(entry.ports_read, 1), results_left_);
       graph_.append(*entry.node);
     }
     const size_t count = entry.node != nullptr ? entry.node->results().size() : 1;
     if (entry.ports_read > count) fail("the node '{}' has no output {}", printable(def.name), entry.ports_read - 1);
-  }
-
-  void add_results(const Entry& entry) {
-    Node& node = *entry.node;
-    const auto types = schema_of(node.op()) != nullptr ? result_types(node, results_left_) : std::nullopt;
-    const size_t count = types ? types->size() : std::max<size_t>(entry.ports_read, 1);
-    if (count > results_left_) fail("the node '{}' has too many outputs", printable(node.name));
-    results_left_ -= count;
-    for (size_t i = 0; i < count; ++i) {
-      Value& result = node.add_result();
-      result.name = i == 0 ? node.name : name_of_port(node, i);
-      if (types && (*types)[i].is_tensor()) result.declared = declaration_of((*types)[i].dtype);
-    }
-  }
-
-  /// Long names count against the results that are left, so that memory stays in proportion to the file.
-  std::string_view name_of_port(const Node& node, size_t port) {
-    constexpr size_t kUsualName = 256;
-    if (node.name.size() / kUsualName > results_left_) fail("the node '{}' has too many outputs", printable(node.name));
-    results_left_ -= node.name.size() / kUsualName;
-    return model_.keep(fmt::format("{}:{}", node.name, port));
-  }
-
-  const std::shared_ptr<const Type>& declaration_of(DType dtype) {
-    std::shared_ptr<const Type>& type = declarations_[dtype];
-    if (!type) type = std::make_shared<const Type>(Type::tensor(dtype));
-    return type;
   }
 
   /// An input is no node, so a control edge at one stays in the records alone.
@@ -146,12 +118,10 @@ class GraphReader {
     }
   }
 
-  Model& model_;
   Graph& graph_;
   const FileState& state_;
   size_t results_left_;
   std::vector<Entry> entries_;
-  std::map<DType, std::shared_ptr<const Type>> declarations_;
 };
 
 std::optional<std::string> recognize_other_format(std::string_view contents) {

@@ -1,8 +1,12 @@
 #include "dialects/tf/signature.h"
 
 #include <algorithm>
+#include <array>
 
 #include "dialects/tf/dtypes.h"
+#include "ir/model.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace regraft::tf {
 namespace {
@@ -37,6 +41,15 @@ std::optional<AttributeValue> implied_by_operands(const Node& node, const Schema
   }
   if (tied->dtypes != place || std::ranges::count(dtypes, 0) > 0) return std::nullopt;
   return dtypes;
+}
+
+const std::shared_ptr<const Type>& declaration_of(DType dtype) {
+  static const auto kDeclarations = [] {
+    std::array<std::shared_ptr<const Type>, static_cast<size_t>(DType::kBF16) + 1> all;
+    for (size_t i = 0; i < all.size(); ++i) all[i] = std::make_shared<const Type>(Type::tensor(static_cast<DType>(i)));
+    return all;
+  }();
+  return kDeclarations.at(static_cast<size_t>(dtype));
 }
 
 }  // namespace
@@ -83,6 +96,31 @@ std::optional<std::vector<Type>> result_types(const Node& node, size_t most) {
     }
   }
   return types;
+}
+
+void add_results(Node& node, size_t otherwise, size_t& room) {
+  constexpr size_t kUsualName = 256;
+  const auto types = schema_of(node.op()) != nullptr ? result_types(node, room) : std::nullopt;
+  const size_t count = types ? types->size() : otherwise;
+  const size_t cost = count * (1 + node.name.size() / kUsualName);
+  if (cost > room) fail("the node '{}' has too many outputs", printable(node.name));
+  room -= cost;
+  for (size_t i = 0; i < count; ++i) {
+    Value& result = node.add_result();
+    result.name = i == 0 ? node.name : node.graph().model().keep(fmt::format("{}:{}", node.name, i));
+    if (types && (*types)[i].is_tensor()) result.declared = declaration_of((*types)[i].dtype);
+  }
+}
+
+std::optional<int64_t> first_port(const Node& node, std::string_view name) {
+  const Schema* schema = schema_of(node.op());
+  if (schema == nullptr || schema->results().size() == 1) return 0;
+  int64_t port = 0;
+  for (const Argument& argument : schema->results()) {
+    if (argument.name == name) return port;
+    port += std::min(written_length(*schema, argument, node).value_or(0), std::ssize(node.results()));
+  }
+  return std::nullopt;
 }
 
 }  // namespace regraft::tf

@@ -24,4 +24,11 @@ std::optional<AttributeValue> implied_attribute(const Node& node, const Attribut
 /// tell how many there are, or if there are more than `most`.
 std::optional<std::vector<Type>> result_types(const Node& node, size_t most);
 
+/// Gives a node from a file its results, named "x", "x:1" and so on, with their declared dtypes. It gets `otherwise`
+/// results if its attributes do not tell. Takes their cost from `room`, and throws an `Error` if that is too little.
+void add_results(Node& node, size_t otherwise, size_t& room);
+
+/// Where the results start that a function's body knows by this name.
+std::optional<int64_t> first_port(const Node& node, std::string_view name);
+
 }  // namespace regraft::tf

@@ -19,6 +19,27 @@ const FileState& state_of(const Model& model) {
   return state != nullptr ? *state : kNone;
 }
 
+/// All operands of a node in a loop must come from that loop, so a new node's constants wait for another operand.
+void tie_constants_to_loops(Graph& graph) {
+  bool has_loop = false;
+  for (const Node& node : graph) has_loop |= node.op().has(Op::kBackEdge);
+  const auto is_computed = [](const Value* value) { return value != nullptr && value->producer() != nullptr; };
+  for (Node& node : graph) {
+    const auto computed = std::ranges::find_if(node.operands(), is_computed);
+    if (!has_loop || !node.is_new || computed == node.operands().end()) continue;
+    for (size_t i = 0; i < node.operand_count(); ++i) {
+      const Value* operand = node.operand(i);
+      if (operand == nullptr || is_computed(operand) || !operand->constant) continue;
+      Node& tied = graph.make_node(*dialect().find_op("Const"), {});
+      tied.attributes = {{"dtype", Type::tensor(operand->type.dtype)}, {"value", operand->constant}};
+      tied.add_control_input(*(*computed)->producer());
+      tied.result()->type = operand->type;
+      graph.insert_before(node, tied);
+      node.set_operand(i, tied.result());
+    }
+  }
+}
+
 class GraphWriter {
  public:
   GraphWriter(Model& model, Encoder& out)
@@ -218,6 +239,7 @@ class GraphWriter {
 }  // namespace
 
 uint64_t write_file(Model& model, const std::string& path) {
+  tie_constants_to_loops(model.graph());
   Encoder out(state_of(model).file);
   try {
     GraphWriter(model, out).write();
