@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -50,6 +51,7 @@ class Arguments {
   virtual void flag(const char* names, const char* help, bool& target) = 0;
   virtual void option(const Option& option, std::string& target) = 0;
   virtual void option(const Option& option, double& target) = 0;
+  virtual void option(const Option& option, std::optional<int64_t>& target) = 0;
 
   /// May be repeated, with one value each time.
   virtual void option(const Option& option, std::vector<std::string>& target) = 0;

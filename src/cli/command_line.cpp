@@ -46,6 +46,7 @@ class Parser final : public Arguments {
   }
 
   void option(const Option& option, double& target) override { add_number(option, target); }
+  void option(const Option& option, std::optional<int64_t>& target) override { add_number(option, target); }
 
   void option(const Option& option, std::vector<std::string>& target) override {
     add(option, [&target](const CLI::results_t& values) {

@@ -6,6 +6,7 @@
 #include "cli/operator_counts.h"
 #include "cli/rewrite_report.h"
 #include "cli/transform.h"
+#include "dialects/onnx/opset_raising.h"
 #include "pipelines/legalize.h"
 #include "pipelines/rescues.h"
 #include "pipelines/shipped_packs.h"
@@ -85,6 +86,7 @@ class Optimize final : public Command {
     arguments.option({"--rules", "R", "Add a rule file or a shipped pack; may be repeated"}, choice_.files);
     arguments.option({"--target", "T", "Add the rules that suit a target, such as ethos-u55"}, choice_.target);
     arguments.option({"--skip", "NAME", "Leave out a rule, a tag or a pack; may be repeated"}, choice_.skip);
+    arguments.option({"--opset", "N", "Raise an ONNX model's opset first, so that newer operators can form"}, opset_);
     arguments.size_option({"--fold-limit", "SIZE", "How much one folded constant may add to the model (1MiB)"},
                           engine_.fold_limit);
     arguments.flag("--trace", "List each rewrite", trace_);
@@ -104,6 +106,7 @@ class Optimize final : public Command {
       const std::vector<Stage> stages = optimize_stages(rules, model.dialect, choice_);
       warn_of(rules);
       const OperatorCounts before = count_operators(model);
+      if (opset_) onnx::raise_opset(model, *opset_);
       const RewriteReport rewrites = optimize(model, stages, engine_);
       report_rewrites(report, rewrites, choice_.files.empty() ? std::vector<const Rule*>() : stages[0].rules, trace_);
       report_changes(report, before, count_operators(model));
@@ -117,6 +120,7 @@ class Optimize final : public Command {
   TransformOptions options_;
   RuleChoice choice_;
   RewriteOptions engine_;
+  std::optional<int64_t> opset_;
   bool trace_ = false;
 };
 

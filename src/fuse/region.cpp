@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/succession.h"
+
 namespace regraft::fuse {
 namespace {
 
@@ -162,14 +164,6 @@ void replace_region(const Region& region, std::span<Value* const> outputs, std::
     }
   }
   erase_unused(std::move(released));
-}
-
-void succeed(Value& old, Value& heir) {
-  heir.name = old.name;
-  heir.declared = old.declared;
-  heir.declaration_source = old.declaration_source;
-  heir.is_protected = old.is_protected;
-  old.replace_uses_with(heir);
 }
 
 }  // namespace regraft::fuse

@@ -35,7 +35,4 @@ std::vector<Value*> outputs_of(const Region& region);
 /// Puts the detached `nodes` in the region's place. The last one's results replace `outputs`. The graph stays in order.
 void replace_region(const Region& region, std::span<Value* const> outputs, std::span<Node* const> nodes);
 
-/// Gives `heir` the name, the declaration and the uses of `old`.
-void succeed(Value& old, Value& heir);
-
 }  // namespace regraft::fuse

@@ -3,6 +3,7 @@
 
 #include "fuse/dialect.h"
 #include "fuse/fusion.h"
+#include "ir/succession.h"
 #include "support/error.h"
 
 namespace regraft::fuse {

@@ -39,6 +39,7 @@ class Fingerprint {
   uint64_t hash = 0;
 
   void add(const Graph& graph) {
+    for (const Opset& opset : graph.opsets) add_word(opset.version);
     for (const Value* input : graph.inputs()) add_definition(input);
     for (const Value* constant : graph.constants()) {
       if (!constant->name.empty()) add_definition(constant);

@@ -7,6 +7,7 @@
 #include "dialects/onnx/onnx.h"
 #include "dialects/onnx/placeholders.h"
 #include "dialects/onnx/versions.h"
+#include "dialects/onnx/wire.h"
 #include "ir/inference.h"
 #include "ir/names.h"
 #include "support/error.h"
@@ -39,7 +40,8 @@ class Preparation {
     type_outputs();
     for (Graph* graph : model_.outermost_graphs()) prepare(*graph);
     assign_names(model_);
-    if (state_.contents.empty()) need(ir_version_of_opset(import_domain(model_.graph(), kDomain)));
+    if (state_.contents.empty() || has_raised_opset())
+      need(ir_version_of_opset(import_domain(model_.graph(), kDomain)));
     for (const Function& function : model_.functions) {
       if (!function.body->source.empty()) continue;
       share_imports_with_model(*function.body);
@@ -52,6 +54,13 @@ class Preparation {
  private:
   void need(int64_t ir_version) { ir_version_ = std::max(ir_version_, ir_version); }
   bool is_function_body(const Graph& graph) const { return graph.owner() == nullptr && &graph != &model_.graph(); }
+
+  bool has_raised_opset() const {
+    return std::ranges::any_of(model_.graph().opsets, [](const Opset& opset) {
+      return opset.domain == kDomain && !opset.source.empty() &&
+             integer_field(opset.source, opset_proto::kVersion) != opset.version;
+    });
+  }
 
   void type_outputs() {
     const auto is_untyped = [](const Value* output) { return !output->declared && output->type == Type(); };
