@@ -36,7 +36,7 @@ def unary(new):
     x, positive, small = new("n", 9, low=-8, high=8), new("n", 9, low=1.1, high=4), new("n", 9, low=-0.9, high=0.9)
     names = "Abs Asinh Atan Ceil Cos Cosh Erf Erfc Exp Expm1 Floor Inv Neg Reciprocal Rint Round Sigmoid Sign Sin Sinh"
     yield from (getattr(op, name)(x=x) for name in [*names.split(), "Square", "Tanh", "ZerosLike", "OnesLike"])
-    yield from (getattr(op, name)(x=positive) for name in ["Acosh", "Log", "Log1p", "Rsqrt", "Sqrt"])
+    yield from (getattr(op, name)(x=positive) for name in ["Acosh", "Lgamma", "Log", "Log1p", "Rsqrt", "Sqrt"])
     yield from (getattr(op, name)(x=small) for name in ["Acos", "Asin", "Atanh", "Tan"])
     yield from (getattr(op, name)(features=x) for name in ["Elu", "Relu", "Relu6", "Selu", "Softplus", "Softsign"])
     yield from (op.LeakyRelu(features=x), op.LeakyRelu(features=x, alpha=1.5), op.Round(x=op.Floor(x=x) + 0.5))
@@ -63,9 +63,10 @@ def binary(new):
         yield from (getattr(op, name)(x=x, y=y) for name in [*names.split(), *tests])
         yield from (op.Pow(x=abs(y), y=abs(y)), op.AddN(inputs=[y, y * y, -y]), op.Relu(features=x))
     yield from (getattr(op, name)(x=x, y=y) for name in ["BitwiseAnd", "BitwiseOr", "BitwiseXor"])
-    yield op.Invert(x=x)
+    yield from (op.Invert(x=x), op.LeftShift(x=x, y=abs(y)), op.RightShift(x=x, y=abs(y)))
     x, y, p, q = new("n", 3), new("n", 3), new("n", 3, dtype=bool), new(3, dtype=bool)
     yield from (op.RealDiv(x=x, y=y), op.Atan2(y=y, x=x), op.DivNoNan(x=x, y=tf.nn.relu(y)), op.MulNoNan(x=x, y=y))
+    yield from (getattr(op, name)(x=tf.nn.relu(x), y=y * y) for name in ["Xdivy", "Xlogy", "Xlog1py"])
     yield from (op.LogicalAnd(x=p, y=q), op.LogicalOr(x=p, y=q), op.LogicalNot(x=p))
     yield from (op.Select(condition=c, x=x, y=y) for c in [p, p[:, 0], q[0]])
     yield from (op.SelectV2(condition=q, t=x, e=1.5), op.Equal(x=x, y=new(4), incompatible_shape_error=False))
@@ -110,6 +111,7 @@ def layouts(new):
     yield op.SpaceToBatchND(input=x, block_shape=[2, 3], paddings=[[1, 2], [0, 2]])
     yield op.SpaceToBatchND(input=x[:, :, 0], block_shape=[4], paddings=[[1, 0]])
     yield op.BatchToSpaceND(input=new(12, "h", "w", 2), block_shape=[2, 3], crops=[[1, 2], [0, 4]])
+    yield from (tf.linalg.band_part(x, below, above) for below, above in [(0, -1), (-1, 2), (3, 1)])
     size = tf.shape(x)[1:3]
     for resize, target, (align, half) in itertools.product(
         [op.ResizeBilinear, op.ResizeNearestNeighbor],
@@ -130,6 +132,16 @@ def indexing(new):
         scatter(x, [[1, 4], [0, 2]], new(2, "w")) for scatter in [tf.tensor_scatter_nd_add, tf.tensor_scatter_nd_update]
     )
     yield from (*tf.math.top_k(x, 3), *tf.math.top_k(picks, 2), *tf.unique(new(12, dtype=np.int32)))
+    yield from (tf.math.segment_sum(new(4, 3), [0, 0, 2, 3]), op.InvertPermutation(x=[2, 0, 3, 1]))
+    for reduce in [tf.math.unsorted_segment_sum, tf.math.unsorted_segment_prod]:
+        yield reduce(x[:, :3], picks - 1, 6)
+
+
+def signals(new):
+    x = new("n", "h", "w")
+    for z in [tf.signal.rfft(x, [8]), tf.signal.rfft(x, [16]), tf.signal.rfft2d(x, [4, 16]), tf.complex(x, x[0, 0])]:
+        yield from (tf.abs(z), tf.math.real(z), tf.math.imag(z))
+    yield tf.abs(tf.signal.stft(new("n", 100), 16, 6))
 
 
 def reductions(new):
@@ -161,6 +173,7 @@ def windows(new):
             yield op.AvgPool(value=x, ksize=[1, *kernel, 1], **moves)
     explicit = {"strides": [1, 2, 1, 1], "padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 2, 0, 1, 0, 0]}
     yield from (op.Conv2D(input=x, filter=weights, **explicit), op.MaxPool(input=x, ksize=[1, 3, 2, 1], **explicit))
+    yield op.MaxPoolV2(input=x, ksize=[1, 2, 3, 1], strides=[1, 2, 1, 1], padding="SAME")
     yield tf.nn.conv2d(x, new.constant(3, 3, 2, 6), 1, "SAME")
     for padding in ["SAME", "VALID"]:
         weights, strides = new.constant(2, 3, 3, 2, 3), [1, 2, 1, 3, 1]
@@ -187,7 +200,7 @@ def layers(new):
         yield from norm(**given, **known, exponential_avg_factor=0.25)[:3]
 
 
-FAMILIES = [unary, binary, shapes, slices, layouts, indexing, reductions, windows, layers]
+FAMILIES = [unary, binary, shapes, slices, layouts, indexing, signals, reductions, windows, layers]
 
 
 def build(family, open_sizes=False):

@@ -182,6 +182,22 @@ void add_all(Composer& call) {
   call.set(std::move(sum));
 }
 
+void shift(Composer& call, const char* direction) {
+  // The runtimes disagree on a distance outside the width.
+  for (const int64_t distance : call.evaluates() ? call.tensor(1).integers() : Extents()) {
+    if (distance < 0 || distance >= bit_width(call.dtype(0))) fail("a shift by {} bits is undefined", distance);
+  }
+  call.set(binary(call, "BitShift", {{"direction", std::string(direction)}}));
+}
+
+/// 0 where the first operand is, whatever the second.
+template <double (*kFunction)(double)>
+void scale_unless_zero(Composer& call) {
+  combine_floats(call, [](double x, double y) { return x == 0 ? 0 : x * kFunction(y); });
+}
+
+double reciprocal(double x) { return 1 / x; }
+
 Meanings unary_meanings() {
   return {
       same("Abs", "ABS", "Abs"),
@@ -226,6 +242,7 @@ Meanings unary_meanings() {
       {"", "GELU", gelu},
       {"IsFinite", "", test_finite},
       {"LeakyRelu", "LEAKY_RELU", leaky_relu},
+      {"Lgamma", "", [](Composer& call) { map_floats(call, [](double x) { return std::lgamma(x); }); }},
       {"Relu6", "RELU6", [](Composer& call) { call.set(clamped(call, call.operand(0), 0, 6)); }},
       {"", "RELU_0_TO_1", [](Composer& call) { call.set(clamped(call, call.operand(0), 0, 1)); }},
       {"", "RELU_N1_TO_1", [](Composer& call) { call.set(clamped(call, call.operand(0), -1, 1)); }},
@@ -261,6 +278,7 @@ Meanings binary_meanings() {
        [](Composer& call) { combine_floats(call, [](double a, double b) { return b == 0 ? 0 : a / b; }); }},
       {"Equal", "EQUAL", [](Composer& call) { compare_for_equality(call, false); }, kSymmetric},
       {"FloorDiv", "FLOOR_DIV", floor_division},
+      {"LeftShift", "", [](Composer& call) { shift(call, "LEFT"); }},
       {"Mod TruncateMod", "",
        [](Composer& call) {
          call.set(binary(call, "Mod", {{"fmod", int64_t{1}}}));
@@ -270,9 +288,13 @@ Meanings binary_meanings() {
       {"NotEqual", "NOT_EQUAL", [](Composer& call) { compare_for_equality(call, true); }, kSymmetric},
       {"Pow", "POW", power},
       {"", "PRELU", prelu},
+      {"RightShift", "RIGHT_SHIFT", [](Composer& call) { shift(call, "RIGHT"); }},
       {"SquaredDifference", "SQUARED_DIFFERENCE", [](Composer& call) { square_of(call, binary(call, "Sub")); },
        kSymmetric | kTotal},
       {"TruncateDiv", "", truncating_division},
+      {"Xdivy", "", scale_unless_zero<reciprocal>},
+      {"Xlog1py", "", scale_unless_zero<::log1p>},
+      {"Xlogy", "", scale_unless_zero<::log>},
   };
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "dialects/common/meanings.h"
+#include "dialects/common/windows.h"
 #include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/structure/movement.h"
 #include "dialects/onnx/ops/structure/operands.h"
@@ -66,6 +67,61 @@ void scatter_into_zeros(Composer& call) {
   scatter_into(call, call.apply("Expand", {scalar_of(call.dtype(1), 0), call.operand(2)}), 0, "add");
 }
 
+/// Combines the slices that have the same id. Those with a negative id count for nothing.
+void reduce_segments(Composer& call, Dim count, const char* reduction, double start) {
+  onnx::math::common_dtype(call, {1}, onnx::math::Domain::kInteger);
+  if (!call.shape(0) || !call.shape(1)) return call.set_all(call.dtype(0));
+  Shape shape = *call.shape(0);
+  const Shape& ids = *call.shape(1);
+  if (ids.size() > shape.size() || equal(ids, std::span(shape).first(ids.size())) == Answer::kNo) {
+    fail("its ids do not fit its data");
+  }
+  shape.insert(shape.erase(shape.begin(), shape.begin() + std::ssize(ids)), count);
+  call.set(call.make(call.dtype(0), shape, [&](const Extents& extents) {
+    Extents targets = call.tensor(1).integers();
+    for (int64_t& id : targets) {
+      if (id >= extents[0]) fail("the id {} is out of range", id);
+      if (id < 0) id = extents[0];
+    }
+    const Dim width = element_count(std::span(shape).subspan(1));
+    const Facts rows = call.apply("Expand", {scalar_of(call.dtype(0), start), list_of({count + 1, width})});
+    const Facts terms = call.reshape(call.operand(0), {std::ssize(targets), width});
+    const Facts totals =
+        call.apply("ScatterND", {rows, Facts::of(Tensor::of({std::ssize(targets), 1}, targets)), terms},
+                   {{"reduction", std::string(reduction)}});
+    return onnx::slice_along(totals.constant, 0, 0, extents[0]);
+  }));
+}
+
+void sum_sorted_segments(Composer& call) {
+  const std::optional<Extents> ids = indices_operand(call, 1).integers();
+  if (ids && !std::ranges::is_sorted(*ids)) fail("its ids are not sorted");
+  reduce_segments(call, !ids ? Dim() : ids->empty() ? Dim(0) : Dim(ids->back()) + 1, "add", 0);
+}
+
+void reduce_unsorted_segments(Composer& call, const char* reduction, double start) {
+  reduce_segments(call, onnx::math::single_integer(call, 2), reduction, start);
+}
+
+void invert_permutation(Composer& call) {
+  const std::optional<Extents> order = indices_operand(call, 0).integers();
+  const Shape shape = onnx::shape_with_rank(call, 0, 1);
+  if (!order) return call.set(described(call.dtype(0), shape));
+  const std::vector<size_t> places = onnx::normalize_axes(*order, order->size());
+  const Extents undone = inverse(Extents(places.begin(), places.end()));
+  call.set(integers_of(shape_of(undone), {std::ssize(undone)}, call.dtype(0)));
+}
+
+/// Gives the chosen boxes, for the later version their scores too, and how many of them count.
+void suppress_boxes(Composer& call) {
+  const bool pads = call.int_or("pad_to_max_output_size", 1) != 0;
+  const Dim count = pads ? onnx::math::single_integer(call, 2) : Dim();
+  const size_t last = call.operand_count() > 5 ? 2 : 1;
+  call.set_tensor(0, DType::kI32, Shape{count});
+  call.set_tensor(1, call.dtype(1), Shape{count});
+  call.set_tensor(last, DType::kI32, Shape());
+}
+
 /// An index outside the depth, negative ones too, selects nothing.
 void one_hot(Composer& call) {
   std::optional<Shape> shape = call.shape(0);
@@ -90,7 +146,8 @@ void find_true(Composer& call) {
 
 void top_k(Composer& call) {
   onnx::math::require_single(call, 1);
-  const std::array<Given, 2> operands{call.operand(0), call.operand(1)};
+  const Facts k = call.has_operand(1) ? call.operand(1) : list_of({call.int_attribute("k")});
+  const std::array<Given, 2> operands{call.operand(0), k};
   const std::vector<Facts> found = call.apply_many("TopK", operands, {{"sorted", call.int_or("sorted", 1)}}, 2);
   call.set(found[0]);
   call.set(call.cast(found[1], call.chosen_dtype({"index_type"}, DType::kI32, 1)), 1);
@@ -112,13 +169,20 @@ Meanings indexing_meanings() {
       {"Gather", "GATHER", [](Composer& call) { gather_along(call, call.int_or("axis", 0)); }, 0, kMoves},
       {"GatherNd", "GATHER_ND", gather_tuples, 0, kMoves},
       {"GatherV2", "", [](Composer& call) { gather_along(call, call.number(2)); }},
+      {"InvertPermutation", "", invert_permutation},
       {"OneHot", "ONE_HOT", one_hot, 0, kMoves, 2},
       {"ScatterNd", "SCATTER_ND", scatter_into_zeros, 0, OnCodes::kComputes, 1},
+      {"SegmentSum", "SEGMENT_SUM", sum_sorted_segments},
       {"TensorScatterAdd", "", [](Composer& call) { scatter_into(call, call.operand(0), 1, "add"); }},
       {"TensorScatterUpdate", "", [](Composer& call) { scatter_into(call, call.operand(0), 1, "none"); }},
-      {"TopKV2", "TOPK_V2", top_k, 0, kMoves},
+      {"TopK TopKV2", "TOPK_V2", top_k, 0, kMoves},
       {"Unique", "UNIQUE", unique, 0, kMoves},
+      {"UnsortedSegmentProd", "UNSORTED_SEGMENT_PROD",
+       [](Composer& call) { reduce_unsorted_segments(call, "mul", 1); }},
+      {"UnsortedSegmentSum", "UNSORTED_SEGMENT_SUM", [](Composer& call) { reduce_unsorted_segments(call, "add", 0); }},
       {"Where", "WHERE", find_true, 0, OnCodes::kIgnores},
+      inferred("NonMaxSuppressionV4 NonMaxSuppressionV5", "NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5",
+               suppress_boxes),
   };
 }
 

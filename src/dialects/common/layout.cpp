@@ -166,6 +166,19 @@ void reverse_sequence(Composer& call) {
   }));
 }
 
+/// Keeps so many diagonals below and above the main one; a negative number keeps all.
+void band_part(Composer& call) {
+  onnx::math::require_least_rank(call, 0, 2);
+  const Dim below = onnx::math::single_integer(call, 1);
+  const Dim above = onnx::math::single_integer(call, 2);
+  call.set(call.make(call.dtype(0), call.shape(0), [&](const Extents&) {
+    Facts band = call.operand(0);
+    if (below.lowest() >= 0) band = call.apply("Trilu", {band, list_of({below * -1})});
+    if (above.lowest() >= 0) band = call.apply("Trilu", {band, list_of({above})}, {{"upper", int64_t{0}}});
+    return band.constant;
+  }));
+}
+
 }  // namespace
 
 Meanings layout_meanings() {
@@ -173,6 +186,7 @@ Meanings layout_meanings() {
   return {
       {"BatchToSpaceND", "BATCH_TO_SPACE_ND", batch_to_space, 0, kMoves},
       {"DepthToSpace", "DEPTH_TO_SPACE", [](Composer& call) { move_blocks(call, "DepthToSpace"); }, 0, kMoves},
+      {"MatrixBandPart", "", band_part},
       {"MirrorPad", "MIRROR_PAD", mirror_pad, 0, kMoves},
       {"Pad PadV2", "PAD PADV2", pad, 0, kMoves},
       {"ReverseSequence", "REVERSE_SEQUENCE", reverse_sequence, 0, kMoves},

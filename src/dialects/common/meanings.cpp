@@ -3,12 +3,18 @@
 #include <algorithm>
 
 #include "dialects/onnx/onnx.h"
+#include "dialects/onnx/ops/math/operands.h"
 #include "support/error.h"
 
 namespace regraft::common {
 
 void Meaning::compose(Composer& call) const {
   if (steps != nullptr) return steps(call);
+  const DType dtype = call.dtype(data);
+  if ((traits & Op::kElementwise) != 0 && on_codes == OnCodes::kComputes && !call.evaluates() &&
+      (dtype == DType::kC64 || dtype == DType::kC128)) {
+    return call.set(described(dtype, onnx::math::broadcast_shape(call)));
+  }
   const Op& op = *onnx::dialect().find_op(onnx);
   const std::vector<Given> operands = call.operands(0, call.operand_count());
   if (std::ssize(operands) < op.min_operands || std::ssize(operands) > op.max_operands) {
@@ -29,7 +35,7 @@ Glossary::Glossary(std::string_view Meaning::*dialect, const Meanings& own) : me
   };
   add(own);
   for (const auto family : {chance_meanings, elementwise_meanings, indexing_meanings, layout_meanings, network_meanings,
-                            reduction_meanings, shape_meanings, slicing_meanings}) {
+                            reduction_meanings, shape_meanings, signal_meanings, slicing_meanings}) {
     add(family());
   }
 }

@@ -66,6 +66,7 @@ Meanings layout_meanings();
 Meanings network_meanings();
 Meanings reduction_meanings();
 Meanings shape_meanings();
+Meanings signal_meanings();
 Meanings slicing_meanings();
 
 /// One of TFLite's fused activations, by its name.

@@ -1,12 +1,8 @@
 // Operators that read, change or fill a shape.
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
-#include <random>
 
 #include "dialects/common/meanings.h"
-#include "dialects/onnx/ops/math/convert.h"
 #include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/structure/operands.h"
 
@@ -103,23 +99,6 @@ void bit_cast(Composer& call) {
   call.set(call.make(to, shape, [&](const Extents& all) { return Tensor::copy_of(to, all, call.tensor(0).bytes()); }));
 }
 
-/// The numbers are the same in every run, and are not TensorFlow's.
-void draw(Composer& call, bool is_normal) {
-  const DType dtype = call.chosen_dtype({"dtype"}, DType::kF32);
-  call.set(call.make(dtype, onnx::list_operand(call, 0), [&](const Extents& extents) {
-    std::mt19937 bits(static_cast<uint32_t>(hash_text(label(call.node()))));
-    // With no more digits than the dtype has from 1 to 2, so that neither the number nor its sum with 1 rounds up.
-    const int digits = bit_width(dtype) < 32 ? 7 : 23;
-    const auto uniform = [&] { return std::ldexp(bits() >> (32 - digits), -digits); };
-    onnx::math::RealBuffer numbers(extents);
-    for (int64_t i = 0; i < numbers.size(); ++i) {
-      const double first = uniform();
-      numbers[i] = is_normal ? std::sqrt(-2 * std::log1p(-first)) * std::cos(2 * std::numbers::pi * uniform()) : first;
-    }
-    return numbers.tensor();
-  }));
-}
-
 }  // namespace
 
 Facts reshaped_to(const Composer& call, const Facts& x, const Facts& target) {
@@ -136,8 +115,6 @@ Meanings shape_meanings() {
       {"ExpandDims", "EXPAND_DIMS", expand_dims, Op::kReshapes | Op::kAxesOfResult, kMoves},
       {"Fill", "FILL", [](Composer& call) { call.set(filled(call, call.operand(1), call.operand(0))); }, 0, kMoves, 1},
       {"OnesLike", "", [](Composer& call) { fill_like(call, 1); }},
-      {"RandomStandardNormal", "RANDOM_STANDARD_NORMAL", [](Composer& call) { draw(call, true); }},
-      {"RandomUniform", "RANDOM_UNIFORM", [](Composer& call) { draw(call, false); }},
       {"Range", "RANGE", range},
       {"Rank", "RANK", read_rank, 0, kIgnores},
       {"Reshape", "", [](Composer& call) { call.set(reshaped_to(call, call.operand(0), call.operand(1))); },

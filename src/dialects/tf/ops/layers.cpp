@@ -22,11 +22,10 @@ bool has_channels_first(const Composer& call) {
 
 /// The entries for the spatial axes, `width` for each, of a list that covers all axes.
 /// Nothing unless those for the batch and the channels are `idle`.
-std::optional<Extents> spatial_part(const Composer& call, std::string_view name, size_t axes, int64_t idle,
+std::optional<Extents> spatial_part(const Composer& call, const Extents& all, size_t axes, int64_t idle,
                                     size_t width = 1) {
-  const Extents all = call.ints_or(name);
   if (all.empty()) return Extents(axes * width, idle);
-  if (all.size() != (axes + 2) * width) fail("the attribute '{}' must have {} entries", name, (axes + 2) * width);
+  if (all.size() != (axes + 2) * width) fail("a list of {} steps does not fit rank {}", all.size(), axes + 2);
   const auto first = all.begin() + (has_channels_first(call) ? 2 : 1) * width;
   Extents part(first, first + axes * width);
   if (std::ranges::count(all, idle) - std::ranges::count(part, idle) != 2 * static_cast<int64_t>(width)) return {};
@@ -34,10 +33,10 @@ std::optional<Extents> spatial_part(const Composer& call, std::string_view name,
 }
 
 /// Nothing for a window that spans the batch or the channels.
-std::optional<Window> window_of(const Composer& call, size_t axes) {
-  const std::optional<Extents> strides = spatial_part(call, "strides", axes, 1);
-  const std::optional<Extents> dilations = spatial_part(call, "dilations", axes, 1);
-  const std::optional<Extents> pairs = spatial_part(call, "explicit_paddings", axes, 0, 2);
+std::optional<Window> window_of(const Composer& call, size_t axes, const Extents& all_strides) {
+  const std::optional<Extents> strides = spatial_part(call, all_strides, axes, 1);
+  const std::optional<Extents> dilations = spatial_part(call, call.ints_or("dilations"), axes, 1);
+  const std::optional<Extents> pairs = spatial_part(call, call.ints_or("explicit_paddings"), axes, 0, 2);
   if (!strides || !dilations || !pairs) return std::nullopt;
   Extents pads(pairs->size());
   for (size_t i = 0; i < pads.size(); ++i) pads[i % 2 * axes + i / 2] = (*pairs)[i];
@@ -45,7 +44,7 @@ std::optional<Window> window_of(const Composer& call, size_t axes) {
 }
 
 Window convolution_window(const Composer& call, size_t axes) {
-  std::optional<Window> window = window_of(call, axes);
+  std::optional<Window> window = window_of(call, axes, call.ints_attribute("strides"));
   if (!window) fail("it cannot step or pad along the batch or the channels");
   return *std::move(window);
 }
@@ -78,8 +77,14 @@ void depthwise_conv(Composer& call) {
 }
 
 void pooling(Composer& call, std::string_view op, size_t axes) {
-  const std::optional<Window> window = window_of(call, axes);
-  const std::optional<Extents> kernel = spatial_part(call, "ksize", axes, 1);
+  const auto listed = [&](size_t operand, std::string_view name) {
+    return call.has_operand(operand) ? onnx::numbers_operand(call, operand) : call.ints_attribute(name);
+  };
+  const std::optional<Extents> sizes = listed(1, "ksize");
+  const std::optional<Extents> strides = listed(2, "strides");
+  if (!sizes || !strides) return call.set(described(call.dtype(0), Shape(axes + 2)));
+  const std::optional<Window> window = window_of(call, axes, *strides);
+  const std::optional<Extents> kernel = spatial_part(call, *sizes, axes, 1);
   if (!window || !kernel) return call.refuse(call.dtype(0), "pooling over the batch or the channels");
   call.set(pool(call, op, call.operand(0), *kernel, *window));
 }
@@ -204,7 +209,7 @@ Meanings layer_meanings() {
       {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", "", batch_norm},
       {"L2Loss", "", l2_loss},
       {"MatMul", "", mat_mul},
-      {"MaxPool", "", [](Composer& call) { pooling(call, "MaxPool", 2); }},
+      {"MaxPool MaxPoolV2", "", [](Composer& call) { pooling(call, "MaxPool", 2); }},
       {"MaxPool3D", "", [](Composer& call) { pooling(call, "MaxPool", 3); }},
       inferred("AudioSpectrogram", "", audio_spectrogram),
       inferred("CropAndResize", "", [](Composer& call) { resample(call, onnx::size_along(call, 1, 0), 3); }),

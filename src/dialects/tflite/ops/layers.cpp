@@ -91,19 +91,6 @@ void reshape(Composer& call) {
 /// Between floats and quantized integers, whose kernels evaluate it.
 void convert(Composer& call, DType absent) { call.set(described(call.chosen_dtype({}, absent), call.shape(0))); }
 
-void real_of_complex(Composer& call) { call.set(described(call.chosen_dtype({}, DType::kF32), call.shape(0))); }
-
-void real_fft_2d(Composer& call) {
-  std::optional<Shape> shape = call.shape(0);
-  const Dims lengths = onnx::list_operand(call, 1).value_or(Dims(2));
-  if (lengths.size() != 2 || (shape && shape->size() < 2)) fail("it transforms exactly two axes");
-  if (shape) {
-    shape->end()[-2] = lengths[0];
-    shape->back() = floor_div(lengths[1], 2) + 1;
-  }
-  call.set(described(DType::kC64, std::move(shape)));
-}
-
 }  // namespace
 
 Meanings layer_meanings() {
@@ -132,10 +119,8 @@ Meanings layer_meanings() {
          transpose_conv(call, {3, 0, 1, 2});
        },
        0, OnCodes::kComputes, 2},
-      inferred("", "COMPLEX_ABS IMAG REAL", real_of_complex),
       inferred("", "DENSIFY DYNAMIC_UPDATE_SLICE MATRIX_SET_DIAG",
                [](Composer& call) { call.set(described(call.dtype(0), call.shape(0))); }),
-      inferred("", "RFFT2D", real_fft_2d),
   };
 }
 
