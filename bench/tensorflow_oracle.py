@@ -12,7 +12,8 @@ from oracle import Arrays
 
 # The reference kernel of the last is there, but leaves a channel out of each window.
 WITHOUT_REFERENCE = [
-    getattr(BuiltinOperator, name) for name in ("CEIL", "CUMSUM", "ELU", "ROUND", "LOCAL_RESPONSE_NORMALIZATION")
+    getattr(BuiltinOperator, name)
+    for name in ("CEIL", "CUMSUM", "ELU", "ROUND", "SEGMENT_SUM", "LOCAL_RESPONSE_NORMALIZATION")
 ]
 
 

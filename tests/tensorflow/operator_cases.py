@@ -132,7 +132,7 @@ def indexing(new):
         scatter(x, [[1, 4], [0, 2]], new(2, "w")) for scatter in [tf.tensor_scatter_nd_add, tf.tensor_scatter_nd_update]
     )
     yield from (*tf.math.top_k(x, 3), *tf.math.top_k(picks, 2), *tf.unique(new(12, dtype=np.int32)))
-    yield from (tf.math.segment_sum(new(4, 3), [0, 0, 2, 3]), op.InvertPermutation(x=[2, 0, 3, 1]))
+    yield from (tf.math.segment_sum(new(4, 3), [0, 0, 1, 2]), op.InvertPermutation(x=[2, 0, 3, 1]))
     for reduce in [tf.math.unsorted_segment_sum, tf.math.unsorted_segment_prod]:
         yield reduce(x[:, :3], picks - 1, 6)
 

@@ -11,7 +11,14 @@ from symbolic import false_claims
 from tensorflow_oracle import run_graphdef, run_tflite
 
 # TensorFlow's converter or its runtime fails on these, as the cases use them.
-BEYOND_TFLITE = {"EuclideanNorm", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel", "Mod", "TruncateMod", "FusedBatchNormV2"}
+BEYOND_TFLITE = {
+    "EuclideanNorm",
+    "FakeQuantWithMinMaxVars",
+    "FakeQuantWithMinMaxVarsPerChannel",
+    "Mod",
+    "TruncateMod",
+    "FusedBatchNormV2",
+}
 
 
 def write(graph, path):
@@ -54,7 +61,18 @@ def test_converted_to_builtins_and_flex(family, tmp_path):
         inputs = [graph.get_tensor_by_name(f"{name}:0") for name in new.arrays]
         converter = tf.compat.v1.lite.TFLiteConverter.from_session(session, inputs, results)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
-    converter.target_spec.experimental_select_user_tf_ops = ["Acos", "Acosh", "Asin", "Asinh", "Atanh", "Erfc", "Lgamma", "Xdivy", "Xlog1py", "Xlogy"]
+    converter.target_spec.experimental_select_user_tf_ops = [
+        "Acos",
+        "Acosh",
+        "Asin",
+        "Asinh",
+        "Atanh",
+        "Erfc",
+        "Lgamma",
+        "Xdivy",
+        "Xlog1py",
+        "Xlogy",
+    ]
     path = tmp_path / "model.tflite"
     path.write_bytes(converter.convert())
     want = run_tflite(path, new.arrays)
@@ -92,6 +110,27 @@ def test_channels_first_is_channels_last_transposed(tmp_path):
     path = write(build(lambda new: family(new, "NCHW"))[0], tmp_path / "first.pb")
     got = run_regraft(path, new.arrays, "--outputs", ",".join(want))
     assert_same(want, {name: got[name] for name in want})
+
+
+def test_operators_that_are_only_inferred(tmp_path):
+    def family(new):
+        wav = tf.audio.encode_wav(new(900, 1, low=-1, high=1), 16000)
+        audio, rate = op.DecodeWav(contents=wav, desired_channels=1, desired_samples=800)
+        spectrum = op.AudioSpectrogram(input=audio, window_size=200, stride=70, magnitude_squared=True)
+        yield from (audio, rate, spectrum, op.Mfcc(spectrogram=spectrum, sample_rate=rate, dct_coefficient_count=9))
+        image, boxes, scores = new(2, 5, 6, 3), new(4, 4, low=0, high=1), new(4)
+        yield from (resize(images=image, size=[3, 9]) for resize in [op.ResizeArea, op.ResizeBicubic])
+        yield op.CropAndResize(image=image, boxes=boxes, box_ind=[0, 1, 1, 0], crop_size=[2, 7])
+        limits = {"max_output_size": 3, "iou_threshold": 0.5, "score_threshold": 0.0, "pad_to_max_output_size": True}
+        yield from op.NonMaxSuppressionV4(boxes=boxes, scores=scores, **limits)
+        yield from op.NonMaxSuppressionV5(boxes=boxes, scores=scores, soft_nms_sigma=0.1, **limits)
+        yield op.RandomUniformInt(shape=[2, 5], minval=0, maxval=9)
+
+    graph, new, results = build(family)
+    path = write(graph, tmp_path / "model.pb")
+    inferred = inferred_values(path)
+    for name, y in run_graphdef(path, new.arrays, [y.op.name for y in results]).items():
+        assert (inferred[name]["dtype"], inferred[name]["shape"]) == (f"{y.dtype.kind}32", list(y.shape)), name
 
 
 def test_random_numbers_have_their_distribution(tmp_path):

@@ -43,7 +43,9 @@ def test_fused_activations(tmp_path):
         sizes = [2, 9, 5, 4]
         results += [
             net.op("CONV_2D", x, 3 * weights(4, 2, 3, 3), weights(4), **window, **dilation),
-            net.op("DEPTHWISE_CONV_2D", x, 3 * weights(1, 3, 2, 6), weights(6), **window, **dilation, depth_multiplier=2),
+            net.op(
+                "DEPTHWISE_CONV_2D", x, 3 * weights(1, 3, 2, 6), weights(6), **window, **dilation, depth_multiplier=2
+            ),
             net.op("TRANSPOSE_CONV", sizes, weights(4, 3, 2, 3), x, weights(4), out=net.like(x, sizes), **window),
             net.op("FULLY_CONNECTED", x, 3 * weights(5, 18), weights(5), **fused),
             net.op("FULLY_CONNECTED", x, 3 * weights(5, 3), None, keep_num_dims=True, **fused),
