@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import oracle
-from helpers import assert_same, inferred_values, regraft_error, run_regraft
+from helpers import assert_same, inferred_values, regraft, regraft_error, run_regraft
 from operator_cases import FAMILIES, Inputs, build, op
 from symbolic import false_claims
 from tensorflow_oracle import run_graphdef, run_tflite
@@ -131,6 +131,22 @@ def test_operators_that_are_only_inferred(tmp_path):
     inferred = inferred_values(path)
     for name, y in run_graphdef(path, new.arrays, [y.op.name for y in results]).items():
         assert (inferred[name]["dtype"], inferred[name]["shape"]) == (f"{y.dtype.kind}32", list(y.shape)), name
+
+
+def test_a_placeholder_with_a_default_can_be_fed_after_optimize_and_converts_as_its_default(tmp_path):
+    def family(new):
+        rows = op.PlaceholderWithDefault(input=2, shape=[], name="rows")
+        image = op.PlaceholderWithDefault(input=new(1, 4, 4, 3), shape=None)
+        yield tf.reshape(tf.nn.conv2d(image, new.constant(3, 3, 3, 2), 2, "SAME"), [rows * 2, -1])
+
+    graph, new, _ = build(family)
+    path = write(graph, tmp_path / "model.pb")
+    regraft("optimize", path, "-o", tmp_path / "optimized.pb")
+    fed = {**new.arrays, "rows": 4}
+    assert_same(run_graphdef(path, fed, ["y0"]), run_graphdef(tmp_path / "optimized.pb", fed, ["y0"]))
+    for name, run in [("model.onnx", oracle.run), ("model.tflite", run_tflite)]:
+        regraft("convert", path, "-o", tmp_path / name)
+        assert_same(run_graphdef(path, new.arrays, ["y0"]), run(tmp_path / name, new.arrays))
 
 
 def test_random_numbers_have_their_distribution(tmp_path):

@@ -32,6 +32,13 @@ void ensure_shape(Composer& call) {
   call.results()[0].type.shape = std::move(shape);
 }
 
+/// A caller may feed another value, of any shape that the attribute allows.
+void placeholder_with_default(Composer& call) {
+  if (call.evaluates()) return call.set(call.operand(0));
+  const auto* allowed = std::get_if<Type>(call.node().find_attribute("shape"));
+  call.set_tensor(0, call.dtype(0), allowed != nullptr ? allowed->shape : std::nullopt);
+}
+
 void check_numerics(Composer& call) {
   call.map(call.operand(0), [](double x) {
     if (!std::isfinite(x)) fail("an element is not finite");
@@ -65,7 +72,7 @@ Meanings plumbing_meanings() {
       {"Identity PreventGradient Snapshot StopGradient", "", pass_on, Op::kReshapes},
       {"IdentityN", "", pass_on},
       {"NoOp", "", [](Composer& /*call*/) {}},
-      {"PlaceholderWithDefault", "", pass_on},
+      {"PlaceholderWithDefault", "", placeholder_with_default},
       inferred("Enter Exit LoopCond NextIteration RefEnter RefExit RefNextIteration RefSwitch Switch", "", steer),
       inferred("Merge RefMerge", "", merge),
   };
