@@ -13,9 +13,12 @@
 namespace regraft {
 namespace {
 
-/// `start`, and the results of the nodes of `graph` that are at most `depth` uses away, in the graph's order.
+/// `start` and its siblings, and the results of the nodes of `graph` at most `depth` uses away, in the graph's order.
 std::vector<Value*> downstream_of(Value& start, const Graph& graph, int depth) {
-  std::vector<Value*> found{&start};
+  std::vector<Value*> found;
+  if (start.producer() == nullptr) found.push_back(&start);
+  if (start.producer() != nullptr)
+    std::ranges::remove_copy(start.producer()->results(), std::back_inserter(found), nullptr);
   std::set<const Node*> seen;
   for (size_t begin = 0; depth-- > 0 && begin < found.size();) {
     for (const size_t end = found.size(); begin < end; ++begin) {

@@ -35,6 +35,7 @@ constexpr auto kDefaultPacks = std::to_array<DefaultPack>({
     {"onnx", 1, "matmul"},
     {"onnx", 1, "arithmetic"},
     {"onnx", 1, "layout"},
+    {"onnx", 1, "splits"},
     {"tfl", 0, "tfl-no-ops"},
     {"tfl", 0, "tfl-reshapes"},
     {"tfl", 0, "tfl-fusions"},
@@ -96,9 +97,14 @@ std::vector<Stage> optimize_stages(RuleSet& set, std::string_view dialect, const
   // The given rules were written against the model as it is, so they see it first.
   std::vector<Stage> stages;
   if (!rules.empty()) stages.push_back({chosen(rules, choice)});
+  Rules wide;
   for (int stage = 0; stage < kStageCount; ++stage) {
     for (const DefaultPack& pack : kDefaultPacks) {
-      if (pack.dialect == dialect && pack.stage == stage) append_new(rules, set.load(std::string(pack.name)).rules);
+      if (pack.dialect != dialect || pack.stage != stage) continue;
+      Rules narrow;
+      for (const Rule* rule : set.load(std::string(pack.name)).rules)
+        (rule->roots.size() > 1 ? wide : narrow).push_back(rule);
+      append_new(rules, narrow);
     }
     stages.push_back({chosen(rules, choice), runs(builtin::kFoldConstants), runs(builtin::kMergeDuplicates),
                       runs(builtin::kInlineBranches), runs(builtin::kRemoveDead)});
@@ -111,6 +117,9 @@ std::vector<Stage> optimize_stages(RuleSet& set, std::string_view dialect, const
     append_new(rules, rescues);
     stages.push_back(std::move(last));
   }
+  // A rule with several roots makes its whole stage sweep again, so those run by themselves.
+  if (!wide.empty()) stages.push_back({chosen(wide, choice)});
+  append_new(rules, wide);
   require_known(choice.skip, rules, builtin::kAll);
   return stages;
 }
