@@ -1,5 +1,6 @@
 """Each rule that converts a frozen graph to TFLite, against TensorFlow and its interpreter."""
 
+import itertools
 import re
 
 import numpy as np
@@ -203,6 +204,14 @@ FUSIONS = {
         ops="CONV_3D",
     ),
     "dense": case(lambda x: clamp(dense(x) * const(6) + const(6), -1, 1), ops="FULLY_CONNECTED"),
+    "scaled input": case(lambda x: conv(x / 255), IMAGE, ops="CONV_2D"),
+    "transposed factors": case(
+        lambda x, y: tf.matmul(tf.transpose(x, [0, 2, 1]), tf.transpose(y, [0, 2, 1])),
+        SEQUENCE,
+        (2, 4, 9),
+        ops="BATCH_MATMUL",
+    ),
+    "quantized weights": case(lambda x: tf.matmul(x, tf.fake_quant_with_min_max_args(const(5, 3))), ops="FULLY_CONNECTED"),
     "shared weights": case(lambda x: [conv(x) * 2, conv(-x) * 3], IMAGE),
     "conv used twice": case(lambda x: [y := conv(x), y + const(4)], IMAGE, ops="CONV_2D ADD"),
     "scale after activation": case(lambda x: tf.nn.relu(conv(x)) * const(4), IMAGE, ops="CONV_2D MUL"),
@@ -305,6 +314,27 @@ def test_einsum(tmp_path):
     applied.update(regraft_json("convert", source, "-o", result, "--flex", "never")["applied"])
     want = {f"y{i}": np.einsum(text, x, noise(*others[text], seed=1)) for i, text in enumerate(others)}
     assert_same(want, run_tflite(result, {"x0": x}))
+
+
+@pytest.mark.parametrize("rank", [5, 6, 7])
+def test_a_rank_that_a_kernel_lacks_falls_back(rank, tmp_path):
+    def body(x, y):
+        results = [getattr(op, name)(x=x, y=other) for name in BINARY.split() for other in (x * x, y) if rank < 6]
+        results += [x + 1, x - 1, x * 2, x / 3, tf.maximum(x, 1), x < 0, tf.where_v2(x > 0, x, 1.0), tf.transpose(x)]
+        results += [tf.reduce_mean(x, [1, 3]), tf.tile(x, [2] * rank), tf.gather(x, [1], axis=2)]
+        return [*results, x[:, ::-1], tf.matmul(x, x), tf.concat([x, x], 2), *([tf.pad(x, [[1, 0]] * rank)] * (rank < 7))]
+
+    convert(tmp_path, body, (2,) * rank, (2, 1, 2, 1, 1))
+
+
+def test_each_window_of_a_transposed_convolution(tmp_path):
+    def body(x):
+        for kernel, stride, spare in itertools.product([1, 2, 3, 4], [1, 2, 3], [0, 1, 2]):
+            for padding, size in (("SAME", 3 * stride - spare), ("VALID", 2 * stride + kernel + spare)):
+                if spare < stride:
+                    yield tf.nn.conv2d_transpose(x, const(kernel, kernel, 2, 3), [2, size, size, 2], stride, padding)
+
+    assert convert(tmp_path, lambda x: list(body(x)), (2, 3, 3, 3)).flex == []
 
 
 def test_layers_go_on_sharing_large_weights(tmp_path):

@@ -1,4 +1,7 @@
-"""Seeded random networks keep their results as TFLite models. SEEDS=100:900 makes a long run."""
+"""Seeded random networks keep their results as TFLite models.
+
+SEEDS=100:900 makes a long run. Add TF_ENABLE_ONEDNN_OPTS=0 to that, since those kernels crash on a few graphs.
+"""
 
 import os
 import random
