@@ -97,7 +97,8 @@ std::vector<FlexOperator> convert_to_tflite(Model& model, RuleSet& set, FlexMode
   append(report, rewrite(model, marking_stages(set, entry), options));
 
   enter_dialect(model, "tfl", kSchemaVersion);
-  const Rules lowerings = rules_of(set, {"tflite-lower-layers", "tflite-lower-math", "tflite-lower-movement", "tflite-lower-einsum"});
+  const Rules lowerings =
+      rules_of(set, {"tflite-lower-layers", "tflite-lower-math", "tflite-lower-movement", "tflite-lower-einsum"});
   const Stage stages[] = {
       {.rules = rules_of(set, {"tflite-recognize"}), .folds_constants = true, .removes_dead = true},
       {.rules = lowerings, .folds_constants = true, .merges_duplicates = true, .removes_dead = true},
@@ -118,6 +119,7 @@ std::vector<FlexOperator> convert_to_tflite(Model& model, RuleSet& set, FlexMode
   refuse_unconverted(model, refused, mode == FlexMode::kNever ? "TFLite builtins" : "TFLite", lowerings);
   const DecisionTree tree(lowerings);
   std::vector<FlexOperator> flex;
+  flex.reserve(left.size());
   for (Node* node : left) flex.push_back({node, flex_reason(*node, entry, tree, lowerings)});
   if (!left.empty()) {
     model.warnings.push_back(

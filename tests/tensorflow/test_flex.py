@@ -6,7 +6,7 @@ import tensorflow as tf2
 import tensorflow.compat.v1 as tf
 from tensorflow.lite.tools import flatbuffer_utils
 
-from helpers import assert_same, noise, regraft, regraft_error, regraft_json, run_regraft
+from helpers import assert_same, noise, regraft, regraft_error, regraft_json, run_regraft, save
 from tensorflow_oracle import interpreter, run_graphdef, run_tflite, tflite_ops
 from tflite_conversions import const, convert, freeze, positive
 
@@ -27,7 +27,9 @@ def conv3d(x):
 
 
 def batch_norm(kind):
-    return lambda x: kind(x=x, scale=const(4), offset=const(4), mean=const(4), variance=positive(4), is_training=False)[0]
+    return lambda x: kind(x=x, scale=const(4), offset=const(4), mean=const(4), variance=positive(4), is_training=False)[
+        0
+    ]
 
 
 def erf(x):
@@ -55,6 +57,7 @@ MODES = {
     "batch norm": (lambda x: batch_norm(op.FusedBatchNormV3)(conv(x)), "", ""),
     "old batch norm": (lambda x: batch_norm(op.FusedBatchNorm)(conv(x)), "FusedBatchNorm", "FusedBatchNorm"),
     "fake_quant": (lambda x: tf.fake_quant_with_min_max_vars(x, -2.0, 1.0), "", ""),
+    "a function": (lambda x: tf.function(conv, autograph=False)(x) * tf.placeholder_with_default(2.0, []), "Mul", ""),
     "several results": (lambda x: tf.concat(tf.split(x, 4, 1)[::2], 2), "ConcatV2 Split", "Split"),
 }
 
@@ -118,6 +121,12 @@ def test_never_lists_all_that_would_be_flex(tmp_path):
 def test_a_wrong_use_of_the_flag(mode, output, tmp_path):
     freeze(tmp_path / "in.pb", conv, [IMAGE])
     assert "--flex" in regraft_error("convert", tmp_path / "in.pb", "-o", tmp_path / output, "--flex", mode)
+
+
+def test_a_rule_of_ones_own_spares_a_flex_operator(tmp_path):
+    rules = save("rule sinh_by_exp [keeps_type]: Sinh(x) => Mul(Sub(Exp(x), Exp(Neg(x))), 0.5)", tmp_path / "my.rules")
+    assert convert(tmp_path, tf.sinh, IMAGE).flex == ["Sinh"]
+    assert convert(tmp_path, tf.sinh, IMAGE, flags=["--rules", rules]).flex == []
 
 
 def test_state_and_control_flow_are_no_flex_operators(tmp_path):

@@ -67,9 +67,9 @@ BINARY = """Add AddV2 Sub Mul Div RealDiv FloorDiv FloorMod Maximum Minimum Squa
 SPECIAL = np.array([0, 1, np.inf, -np.inf, np.nan], np.float32)
 
 OPERATORS = {
-    **{name: case(lambda x, f=getattr(op, name): f(x=x)) for name in UNARY.split()},
-    **{name: case(lambda x, f=getattr(op, name): f(features=x * 30)) for name in ACTIVATIONS.split()},
-    **{name: case(lambda x, y, f=getattr(op, name): f(x=x, y=y), (2, 1, 4), (3, 1)) for name in BINARY.split()},
+    **{name: case(lambda x, name=name: getattr(op, name)(x=x)) for name in UNARY.split()},
+    **{name: case(lambda x, name=name: getattr(op, name)(features=x * 30)) for name in ACTIVATIONS.split()},
+    **{name: case(lambda x, y, name=name: getattr(op, name)(x=x, y=y), (2, 1, 4), (3, 1)) for name in BINARY.split()},
     "roots": case(lambda x: [tf.log(x), tf.sqrt(x), tf.rsqrt(x), x ** const(5)], positive(*MATRIX)),
     "near zero": case(lambda x: [tf.log1p(x) / x, tf.expm1(x) / x], np.geomspace(1e-9, 2, 200, dtype=np.float32)),
     "complex": case(lambda x: [tf.real(x), tf.imag(x), abs(x)], noise(3) + 1j * positive(3)),
@@ -79,7 +79,9 @@ OPERATORS = {
         lambda x: [getattr(tf, f"unsorted_segment_{f}")(x, [2, 0, -1, 2], 4) for f in ("sum", "prod", "max", "min")]
     ),
     "sparse_to_dense": case(
-        lambda x: op.SparseToDense(sparse_indices=[[0, 2], [1, 1]], output_shape=[2, 3], sparse_values=x, default_value=7),
+        lambda x: op.SparseToDense(
+            sparse_indices=[[0, 2], [1, 1]], output_shape=[2, 3], sparse_values=x, default_value=7
+        ),
         (2,),
     ),
     "deconv3d": case(
@@ -129,7 +131,9 @@ OPERATORS = {
     "matmul of inputs": case(lambda x, y: [tf.matmul(x, y, True), tf.matmul(x, y, False, True)], MATRIX, MATRIX),
     "batch_matmul": case(lambda x, y: [tf.matmul(x, y, adjoint_b=True), dense(x)], IMAGE, (7, 2, 3)),
     "pools": case(
-        lambda x: [pool(x, [3, 2], [2, 3], p) for pool in (tf.nn.max_pool2d, tf.nn.avg_pool) for p in ("SAME", "VALID")],
+        lambda x: [
+            pool(x, [3, 2], [2, 3], p) for pool in (tf.nn.max_pool2d, tf.nn.avg_pool) for p in ("SAME", "VALID")
+        ],
         IMAGE,
     ),
     "max_pool_v2": case(lambda x: op.MaxPoolV2(input=x, ksize=[1, 2, 3, 1], strides=UNIT, padding="SAME"), IMAGE),
@@ -164,8 +168,10 @@ OPERATORS = {
         open_axes=[0, 1],
     ),
     "shapes": case(
-        lambda x: [tf.shape(x, out_type=tf.int64), op.ShapeN(input=[x, x[0]]), tf.size(x), tf.zeros_like(x)]
-        + [tf.ones_like(x), tf.range(tf.shape(x)[0]), tf.broadcast_dynamic_shape(tf.shape(x), [2, 1, 1])],
+        lambda x: (
+            [tf.shape(x, out_type=tf.int64), op.ShapeN(input=[x, x[0]]), tf.size(x), tf.zeros_like(x)]
+            + [tf.ones_like(x), tf.range(tf.shape(x)[0]), tf.broadcast_dynamic_shape(tf.shape(x), [2, 1, 1])]
+        ),
         open_axes=[0],
     ),
     "rank": case(lambda x: tf.rank(tf.squeeze(x)), (4, 1), open_axes=[0, 1]),
@@ -176,7 +182,9 @@ OPERATORS = {
     "split": case(lambda x: [tf.split(x, 2), tf.split(x, [1, -1, 2], -1), op.Split(axis=0, value=x, num_split=1)]),
     "slice": case(lambda x: tf.slice(x, [1, 2], [-1, 2])),
     "strided_slice": case(lambda x: [x[1, ::-2], x[..., None, -1], x[None, :, 2:5, None], x[..., :]], SEQUENCE),
-    "pad": case(lambda x: [tf.pad(x, [[1, 0], [2, 3]], **o) for o in ({}, {"constant_values": 2}, {"mode": "REFLECT"})]),
+    "pad": case(
+        lambda x: [tf.pad(x, [[1, 0], [2, 3]], **o) for o in ({}, {"constant_values": 2}, {"mode": "REFLECT"})]
+    ),
     "tile": case(lambda x: tf.tile(x, [2, 3])),
     "reverse": case(lambda x: [tf.reverse(x, [-1]), tf.reverse(x, [0, 2, 3])], IMAGE),
     "reverse_sequence": case(lambda x: tf.reverse_sequence(x, [2, 5, 1, 3], 1, 0)),
@@ -211,7 +219,9 @@ FUSIONS = {
         (2, 4, 9),
         ops="BATCH_MATMUL",
     ),
-    "quantized weights": case(lambda x: tf.matmul(x, tf.fake_quant_with_min_max_args(const(5, 3))), ops="FULLY_CONNECTED"),
+    "quantized weights": case(
+        lambda x: tf.matmul(x, tf.fake_quant_with_min_max_args(const(5, 3))), ops="FULLY_CONNECTED"
+    ),
     "shared weights": case(lambda x: [conv(x) * 2, conv(-x) * 3], IMAGE),
     "conv used twice": case(lambda x: [y := conv(x), y + const(4)], IMAGE, ops="CONV_2D ADD"),
     "scale after activation": case(lambda x: tf.nn.relu(conv(x)) * const(4), IMAGE, ops="CONV_2D MUL"),
@@ -322,7 +332,13 @@ def test_a_rank_that_a_kernel_lacks_falls_back(rank, tmp_path):
         results = [getattr(op, name)(x=x, y=other) for name in BINARY.split() for other in (x * x, y) if rank < 6]
         results += [x + 1, x - 1, x * 2, x / 3, tf.maximum(x, 1), x < 0, tf.where_v2(x > 0, x, 1.0), tf.transpose(x)]
         results += [tf.reduce_mean(x, [1, 3]), tf.tile(x, [2] * rank), tf.gather(x, [1], axis=2)]
-        return [*results, x[:, ::-1], tf.matmul(x, x), tf.concat([x, x], 2), *([tf.pad(x, [[1, 0]] * rank)] * (rank < 7))]
+        return [
+            *results,
+            x[:, ::-1],
+            tf.matmul(x, x),
+            tf.concat([x, x], 2),
+            *([tf.pad(x, [[1, 0]] * rank)] * (rank < 7)),
+        ]
 
     convert(tmp_path, body, (2,) * rank, (2, 1, 2, 1, 1))
 
