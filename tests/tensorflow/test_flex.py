@@ -57,7 +57,6 @@ MODES = {
     "batch norm": (lambda x: batch_norm(op.FusedBatchNormV3)(conv(x)), "", ""),
     "old batch norm": (lambda x: batch_norm(op.FusedBatchNorm)(conv(x)), "FusedBatchNorm", "FusedBatchNorm"),
     "fake_quant": (lambda x: tf.fake_quant_with_min_max_vars(x, -2.0, 1.0), "", ""),
-    "a function": (lambda x: tf.function(conv, autograph=False)(x) * tf.placeholder_with_default(2.0, []), "Mul", ""),
     "several results": (lambda x: tf.concat(tf.split(x, 4, 1)[::2], 2), "ConcatV2 Split", "Split"),
 }
 
@@ -71,6 +70,13 @@ def test_allow_lists(name, mode, tmp_path):
     assert sorted(entry["op"] for entry in done.report["flex"]) == done.flex
     assert all("allow-list" in entry["reason"] for entry in done.report["flex"])
     assert b"no_fallback" not in done.path.read_bytes()
+
+
+def test_calls_and_defaults_are_allowed(tmp_path):
+    def body(x):
+        return tf.nn.bias_add(tf.function(conv, autograph=False)(x), tf.placeholder_with_default(const(4), [4]))
+
+    assert convert(tmp_path, body, IMAGE, flags=["--flex", "quantizable"]).ops == ["CONV_2D"]
 
 
 def test_a_protected_relu1_is_fused(tmp_path):
