@@ -72,6 +72,11 @@ nb::object from_attribute(std::string_view name, const AttributeValue& value) {
     case AttributeKind::kStrings: return list_of(std::get<std::vector<std::string>>(value), from_text);
     case AttributeKind::kTensor: return nb::cast(Tensor(std::get<Tensor>(value)));
     case AttributeKind::kGraph: return borrowed(std::get<Graph*>(value));
+    case AttributeKind::kType: {
+      const Type& type = std::get<Type>(value);
+      if (type.shape) return list_of(*type.shape, from_dim);
+      return type.dtype != DType::kUnknown ? from_text(to_string(type.dtype)) : nb::none();
+    }
     case AttributeKind::kReference: fail("the attribute '{}' is set by the function's caller", printable(name));
     default: fail("Python cannot read an attribute of the kind of '{}'", printable(name));
   }

@@ -5,7 +5,7 @@
 #include "engine/editor.h"
 #include "engine/matcher.h"
 #include "host_rule.h"
-#include "pipelines/optimize.h"
+#include "pipelines/convert.h"
 #include "pipelines/shipped_packs.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -94,6 +94,11 @@ nb::tuple run_rules(Model& model, const std::string& pipeline, const nb::list& f
   return summarize(rewrite(model, rewrite_stages(set, choice), options));
 }
 
+nb::tuple convert_model(Model& model, const std::string& dialect, const nb::list& files, const std::string& flex) {
+  RuleSet set(model.dialect, shipped_packs());
+  return summarize(convert(model, dialect, set, {.rules = {to_texts(files)}, .flex = parse_flex_mode(flex)}).rewrites);
+}
+
 }  // namespace
 
 void bind_rewriting(nb::module_& module) {
@@ -102,6 +107,7 @@ void bind_rewriting(nb::module_& module) {
       .def("graph", [](Builder& builder) { return borrowed(&builder.graph()); })
       .def("failure", &Builder::failure);
   module.def("run_rules", run_rules);
+  module.def("convert", convert_model);
   module.def("remove_dead", [](Model& model) {
     const Stage stage{.removes_dead = true};
     rewrite(model, {&stage, 1});

@@ -4,7 +4,7 @@ from . import _core, ops, pattern
 from ._core import Error
 from ._graph import Attributes, Graph, Node, Op, TensorType, Value
 from ._model import Model, load
-from ._pipelines import Rule, apply_rules, legalize, optimize, partition, rule
+from ._pipelines import Rule, apply_rules, convert, legalize, optimize, partition, rule
 from ._quantization import Quantization
 from ._runtime import register_ort_library
 from .ops.ethosu import UnsupportedLayout
@@ -28,6 +28,7 @@ __all__ = [
     "UnsupportedLayout",
     "Value",
     "apply_rules",
+    "convert",
     "legalize",
     "load",
     "ops",

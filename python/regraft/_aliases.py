@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 if TYPE_CHECKING:
     from ._graph import Node, Value
@@ -26,6 +28,9 @@ class Form:
 
     #: Relay passes the operands as one tuple.
     takes_tuple: bool = False
+
+    #: How many constants follow that tuple in the dialect.
+    after_tuple: int = 0
     when: Callable[[Node], bool] | None = None
     last_operand: Callable[[Value], bool] | None = None
 
@@ -69,6 +74,22 @@ class Aliases:
 
     #: The attribute that names a node's fused activation, or "NONE". With one, values carry their quantization too.
     activation: str | None = None
+
+
+def either(first: Form, *others: Form) -> Form:
+    return replace(first, others=others)
+
+
+def fixed(value: Any) -> Callable[[Node], Any]:
+    return lambda _: value
+
+
+def same_padding(sizes: Any, kernel: Any, strides: Any, dilation: Any) -> Any:
+    """Top, left, bottom and right; None if a size is not known."""
+    if sizes is None or kernel is None or not all(isinstance(each, int) for each in (*sizes, *kernel)):
+        return None
+    totals = np.maximum(np.subtract(kernel, 1) * dilation - np.subtract(sizes, 1) % strides, 0)
+    return [*(totals // 2), *(totals - totals // 2)]
 
 
 def constant_operand(node: Node, index: int, default: Any = None) -> Any:

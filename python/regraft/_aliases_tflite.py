@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _building
-from ._aliases import Aliases, Form, constant_operand, output_dtype
+from ._aliases import Aliases, Form, constant_operand, either, fixed, output_dtype, same_padding
 from ._core import Error
 from ._quantization import Quantization, parameters
 
@@ -56,10 +56,6 @@ _MATCHED_ONLY = {
 }
 _REDUCTIONS = {"sum": "SUM", "mean": "MEAN", "max": "REDUCE_MAX", "min": "REDUCE_MIN", "prod": "REDUCE_PROD"}
 _BOUNDS = {"RELU": (0.0, np.inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0), "RELU_0_TO_1": (0.0, 1.0)}
-
-
-def _either(first: Form, *others: Form) -> Form:
-    return replace(first, others=others)
 
 
 def _scale(place: int | None) -> Getter:
@@ -178,7 +174,7 @@ _FORMS = {
     "argmax": Form("ARG_MAX", (0, "axis")),
     "argmin": Form("ARG_MIN", (0, "axis")),
     "broadcast_to": Form("BROADCAST_TO", (0, "shape"), builds_with={}),
-    "clip": _either(
+    "clip": either(
         Form("RELU6", fused_as=("RELU", "RELU6", "RELU_N1_TO_1"), builds=_clip),
         Form("RELU_N1_TO_1"),
         Form("RELU_0_TO_1"),
@@ -187,17 +183,17 @@ _FORMS = {
     "concatenate": Form("CONCATENATION", takes_tuple=True, builds_with={}),
     "cumsum": Form("CUMSUM", (0, "axis")),
     "expand_dims": Form("EXPAND_DIMS", (0, "axis"), builds_with={}),
-    "image.resize2d": _either(Form("RESIZE_BILINEAR", (0, "size")), Form("RESIZE_NEAREST_NEIGHBOR", (0, "size"))),
+    "image.resize2d": either(Form("RESIZE_BILINEAR", (0, "size")), Form("RESIZE_NEAREST_NEIGHBOR", (0, "size"))),
     "nn.batch_to_space_nd": Form("BATCH_TO_SPACE_ND", (0, "block_shape", "crops"), builds_with={}),
     "nn.bias_add": Form("ADD", last_operand=_is_vector),
-    "nn.conv2d": _either(_sums("CONV_2D"), _sums("DEPTHWISE_CONV_2D")),
+    "nn.conv2d": either(_sums("CONV_2D"), _sums("DEPTHWISE_CONV_2D")),
     "nn.conv2d_transpose": _sums("TRANSPOSE_CONV", 2),
     "nn.conv3d": _sums("CONV_3D"),
     "nn.dense": replace(_sums("FULLY_CONNECTED"), builds_with={}),
     "nn.global_avg_pool2d": Form("MEAN", (0, "axis"), when=_is_global),
     "nn.matmul": Form("BATCH_MATMUL", builds_with={}),
     "nn.mirror_pad": Form("MIRROR_PAD", (0, "pad_width")),
-    "nn.pad": _either(Form("PAD", (0, "pad_width"), implied=(_pad_value,)), Form("PADV2", (0, "pad_width", 1))),
+    "nn.pad": either(Form("PAD", (0, "pad_width"), implied=(_pad_value,)), Form("PADV2", (0, "pad_width", 1))),
     "nn.relu": Form("RELU", fused_as=("RELU",), builds_with={}),
     "nn.space_to_batch_nd": Form("SPACE_TO_BATCH_ND", (0, "block_shape", "paddings"), builds_with={}),
     "qnn.concatenate": Form(
@@ -206,7 +202,7 @@ _FORMS = {
         when=_takes_quantized,
         implied=(_concatenated(_scale), _concatenated(_zero_point), *_pairs(None)),
     ),
-    "qnn.conv2d": _either(_quantized_sums("CONV_2D"), _quantized_sums("DEPTHWISE_CONV_2D")),
+    "qnn.conv2d": either(_quantized_sums("CONV_2D"), _quantized_sums("DEPTHWISE_CONV_2D")),
     "qnn.conv2d_transpose": _quantized_sums("TRANSPOSE_CONV", 2),
     "qnn.dense": _quantized_sums("FULLY_CONNECTED"),
     "qnn.dequantize": Form("DEQUANTIZE", when=_takes_quantized, implied=_pairs(0), builds=_dequantize),
@@ -216,13 +212,13 @@ _FORMS = {
     "qnn.requantize": Form("QUANTIZE", when=_takes_quantized, implied=_requantize_parameters(), builds=_requantize),
     "reshape": Form("RESHAPE", (0, "newshape"), builds_with={}),
     "reverse": Form("REVERSE_V2", (0, "axis"), builds_with={}),
-    "split": _either(Form("SPLIT", ("axis", 0)), Form("SPLIT_V", (0, "sizes", "axis"))),
+    "split": either(Form("SPLIT", ("axis", 0)), Form("SPLIT_V", (0, "sizes", "axis"))),
     "stack": Form("PACK", takes_tuple=True, builds_with={}),
-    "strided_slice": _either(Form("STRIDED_SLICE", (0, "begin", "end", "strides")), Form("SLICE", (0, "begin", "size"))),
+    "strided_slice": either(Form("STRIDED_SLICE", (0, "begin", "end", "strides")), Form("SLICE", (0, "begin", "size"))),
     "tile": Form("TILE", (0, "reps"), builds_with={}),
     "topk": Form("TOPK_V2", (0, "k")),
     "transpose": Form("TRANSPOSE", (0, "axes"), builds_with={}),
-    "where": _either(Form("SELECT_V2", builds_with={}), Form("SELECT")),
+    "where": either(Form("SELECT_V2", builds_with={}), Form("SELECT")),
 }
 
 
@@ -254,10 +250,6 @@ def _sizes(place: int | None, axes: int | slice) -> Getter:
     return get
 
 
-def _fixed(value: Any) -> Getter:
-    return lambda _: value
-
-
 _strides, _dilation = _options("stride_h", "stride_w"), _options("dilation_h_factor", "dilation_w_factor")
 _kernel_size, _pool_size = _sizes(1, slice(1, 3)), _options("filter_height", "filter_width")
 
@@ -268,11 +260,7 @@ def _padding(window: Getter) -> Getter:
     def get(node: Node) -> Any:
         if node.attrs["padding"] == "VALID":
             return [0] * 4
-        sizes, kernel = _sizes(0, slice(1, 3))(node), window(node)
-        if sizes is None or kernel is None or not all(isinstance(each, int) for each in (*sizes, *kernel)):
-            return None
-        totals = np.maximum((np.subtract(kernel, 1)) * _dilation(node) - np.subtract(sizes, 1) % _strides(node), 0)
-        return [*(totals // 2), *(totals - totals // 2)]
+        return same_padding(_sizes(0, slice(1, 3))(node), window(node), _strides(node), _dilation(node))
 
     return get
 
@@ -298,17 +286,17 @@ _CONVOLUTION: dict[str, str | Getter] = {
     "dilation": _dilation,
     "kernel_size": _kernel_size,
     "channels": _sizes(None, -1),
-    "data_layout": _fixed("NHWC"),
-    "kernel_layout": _fixed("OHWI"),
+    "data_layout": fixed("NHWC"),
+    "kernel_layout": fixed("OHWI"),
 }
 _POOL: dict[str, str | Getter] = {
     **_CLIP,
     "strides": _strides,
     "pool_size": _pool_size,
     "padding": _padding(_pool_size),
-    "layout": _fixed("NHWC"),
+    "layout": fixed("NHWC"),
 }
-_RESIZE = {"layout": _fixed("NHWC")}
+_RESIZE = {"layout": fixed("NHWC")}
 
 _ATTRIBUTES: dict[str, Mapping[str, str | Getter]] = {
     **dict.fromkeys([*_BOUNDS, "ADD", "SUB", "MUL", "DIV"], _CLIP),
@@ -321,17 +309,17 @@ _ATTRIBUTES: dict[str, Mapping[str, str | Getter]] = {
         **_CONVOLUTION,
         "padding": _padding(_kernel_size),
         "groups": _sizes(0, -1),
-        "kernel_layout": _fixed("IHWO"),
+        "kernel_layout": fixed("IHWO"),
     },
     "FULLY_CONNECTED": {**_CLIP, "units": _sizes(1, 0)},
-    "LOG_SOFTMAX": {"axis": _fixed(-1)},
+    "LOG_SOFTMAX": {"axis": fixed(-1)},
     "MAX_POOL_2D": _POOL,
-    "PAD": {"pad_mode": _fixed("constant")},
-    "PADV2": {"pad_mode": _fixed("constant"), "pad_width": _operand(1)},
+    "PAD": {"pad_mode": fixed("constant")},
+    "PADV2": {"pad_mode": fixed("constant"), "pad_width": _operand(1)},
     "QUANTIZE": {"out_dtype": output_dtype},
-    "RESIZE_BILINEAR": {**_RESIZE, "method": _fixed("linear")},
-    "RESIZE_NEAREST_NEIGHBOR": {**_RESIZE, "method": _fixed("nearest_neighbor")},
-    "SOFTMAX": {"axis": _fixed(-1)},
+    "RESIZE_BILINEAR": {**_RESIZE, "method": fixed("linear")},
+    "RESIZE_NEAREST_NEIGHBOR": {**_RESIZE, "method": fixed("nearest_neighbor")},
+    "SOFTMAX": {"axis": fixed(-1)},
     "SPLIT": {"axis": _operand(0), "indices_or_sections": lambda node: len(node.outputs)},
     "SPLIT_V": {"indices_or_sections": _size_splits},
     "SQUEEZE": {"axis": "squeeze_dims"},

@@ -137,6 +137,16 @@ def apply_rules(source: Source, rules: Rules | Iterable[Rules], skip: str | Iter
     return _run("rewrite", source, rules, skip).finish()
 
 
+def convert(source: Source, dialect: str, rules: Path | Iterable[Path] = (), flex: str = "builtin") -> Model:
+    """The model in the dialect "onnx" or "tfl", as the `convert` command makes it. `rules` are files or packs."""
+    model = working_copy(source)
+    files = [os.fsencode(each) for each in ([rules] if isinstance(rules, str | os.PathLike) else rules)]
+    applied = _core.convert(model._raw, dialect, files, flex)[0]
+    result = Model._of(model._raw, model)
+    result.applied = applied
+    return result
+
+
 def partition(source: Source, target: Path | _partitioning.PatternTable) -> Model:
     """Groups what `target` can run into regions. It is a pattern table, its name, a shipped target or a file."""
     model = working_copy(source)

@@ -26,9 +26,10 @@ _ELEMENTWISE, _BROADCAST, _OPAQUE = 0, 1, 8
 def aliases(dialect: str) -> Aliases:
     """The tables build nodes, so they are imported once the rest of the package is."""
     from ._aliases_onnx import ONNX
+    from ._aliases_tf import TENSORFLOW
     from ._aliases_tflite import TFLITE
 
-    return {"onnx": ONNX, "tfl": TFLITE}.get(dialect) or Aliases({}, {}, {}, lambda *_: None)
+    return {"onnx": ONNX, "tfl": TFLITE, "tf": TENSORFLOW}.get(dialect) or Aliases({}, {}, {}, lambda *_: None)
 
 
 @cache

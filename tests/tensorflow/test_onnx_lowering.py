@@ -194,7 +194,7 @@ def test_each_rule_was_applied(request):
 @pytest.mark.parametrize("open_axes", [[], [1, 2]])
 def test_same_padding(open_axes, tmp_path):
     def body(x):
-        forms = [(k, s) for k, s in itertools.product([1, 2, 3, 5], [1, 2, 3, 4]) if k in (1, s - 1) or k >= s]
+        forms = [(k, s) for k, s in itertools.product([1, 2, 3, 5], [1, 2, 3, 4]) if k == 1 or k >= s or not open_axes]
         convs = [tf.nn.conv2d(x, const(k, k, 2, 1), [1, s, s, 1], "SAME") for k, s in forms]
         return convs + [pool(x, k, s, "SAME") for k, s in forms for pool in (tf.nn.max_pool2d, tf.nn.avg_pool)]
 

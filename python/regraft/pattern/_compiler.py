@@ -373,8 +373,10 @@ class Compiled:
             only = args[0]
             is_any = isinstance(only, WildcardPattern) and only.pattern is None
             if only is not None and (isinstance(only, TuplePattern) or (form.takes_tuple and is_any)):
-                derived.append((only, lambda node: Tuple(each for each in node.inputs if each is not None)))
-                args = [*only.fields] if isinstance(only, TuplePattern) and only.fields is not None else None
+                end = -form.after_tuple or None
+                derived.append((only, lambda node: Tuple(each for each in node.inputs[:end] if each is not None)))
+                tail = [ConstantPattern() for _ in range(form.after_tuple)]
+                args = [*only.fields, *tail] if isinstance(only, TuplePattern) and only.fields is not None else None
         visible = sum(isinstance(each, int) for each in form.layout)
         if args is None and not form.layout:
             return [self._add("variadic", [self._add("any")])]
