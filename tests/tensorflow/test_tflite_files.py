@@ -132,8 +132,8 @@ def classifier():
     return converter.convert()
 
 
-def sparse():
-    weights = np.float32(RNG.normal(size=(32, 16)) * (RNG.random((32, 16)) < 0.1))
+def sparse(block=1):
+    weights = np.float32(RNG.normal(size=(32, 16)) * np.repeat(RNG.random((32 // block, 16)) < 0.1, block, 0))
     converter = converter_of(lambda x: x @ weights, tf.TensorSpec([1, 32], name="x"))
     converter.optimizations = [tf.lite.Optimize.EXPERIMENTAL_SPARSITY]
     model = converter.convert()
@@ -280,7 +280,11 @@ def test_new_operators_have_the_versions_that_the_converter_gives(dtype, through
 
     model = converted(lambda x: many_operators(x, dtype), (1, 6, 6, 4), dtype=dtype)
     written = through(model, suffix=".graph")
-    assert versions(written) == versions(model)
+    if dtype == np.int16:  # The converter leaves these at their versions for int8.
+        wanted = {"DEPTHWISE_CONV_2D": 5, "MUL": 4, "PAD": 3, "SOFTMAX": 3, "SPLIT": 4, "TANH": 3, "TRANSPOSE": 5}
+        assert versions(written).items() >= wanted.items()
+    else:
+        assert versions(written) == versions(model)
     interpreter(written, reference=False).allocate_tensors()
 
 
@@ -306,6 +310,14 @@ def test_loops_and_branches_run(through, tmp_path):
         np.savez(tmp_path / "in.npz", x0=np.float32(x))
         regraft("run", tmp_path / "out.tflite", "--inputs", tmp_path / "in.npz", "-o", tmp_path / "out.npz")
         assert_same(run_tflite(model, {"x0": np.float32(x)}), dict(np.load(tmp_path / "out.npz")))
+
+
+@pytest.mark.parametrize("block", [1, 4])
+def test_sparse_weights_run(block, through, tmp_path):
+    model = through(sparse(block), "--check", command="optimize")
+    np.savez(tmp_path / "in.npz", **random_inputs(model))
+    regraft("run", tmp_path / "out.tflite", "--inputs", tmp_path / "in.npz", "-o", tmp_path / "out.npz")
+    assert_same(run_tflite(model, random_inputs(model)), dict(np.load(tmp_path / "out.npz")))
 
 
 def test_a_cut_model_has_its_signature_remapped(classifier, through):
@@ -384,7 +396,7 @@ def test_bad_files_are_named_with_their_fault(classifier, tmp_path):
 
 def test_damaged_files_never_crash(classifier, counter, tmp_path):
     rng = np.random.default_rng(1)
-    for model in (classifier, counter, recurrent()) * 50:
+    for model in (classifier, counter, recurrent(), sparse(4)) * 40:
         damaged = bytearray(model)
         for place in rng.integers(2, len(model) // 4, 2):
             struct.pack_into("<I", damaged, 4 * place, rng.choice([0, 1, 2, 5, 40, 2**16, 2**31 - 1, 2**32 - 1]))

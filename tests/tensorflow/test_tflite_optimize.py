@@ -67,7 +67,7 @@ def test_random_pads_join_their_convolution_where_they_are_same(dtype, optimized
         pads = [[net.between(0, size // 2), net.between(size // 2, size - 1)] for size in kernel]
         name, count = net.choice(("CONV_2D", 3), ("DEPTHWISE_CONV_2D", 1))
         weights, bias, result = net.weighted(x, [count, *kernel, 2], 0 if count > 1 else 3)
-        options = net.window(dilates=net.choice(True, False)) | {"padding": "VALID"}
+        options = net.window(dilates=net.choice(True, False)) | {"padding": "VALID"} | ({} if count > 1 else {"depth_multiplier": 1})
         outputs.append(net.op(name, net.op("PAD", x, [[0, 0], *pads, [0, 0]]), weights, bias, out=result, **options))
     assert 15 < optimized(net.build(*outputs)).count("PAD") < 135
 

@@ -7,15 +7,13 @@
 #include "dialects/tflite/operators.h"
 #include "dialects/tflite/ops/semantics.h"
 #include "dialects/tflite/options.h"
+#include "dialects/tflite/own_operators.h"
 #include "dialects/tflite/tflite.h"
-#include "ir/evaluation.h"
 #include "support/text.h"
 #include "support/text_map.h"
 
 namespace regraft::tfl {
 namespace {
-
-constexpr std::string_view kIdentity = "IDENTITY";
 
 constexpr std::string_view kIntermediates[] = {
     "intermediate0", "intermediate1", "intermediate2", "intermediate3", "intermediate4",  "intermediate5",
@@ -47,7 +45,9 @@ Op describe_op(const Builtin& builtin, const Dialect& owner) {
         .max_results = builtin.max_results,
         .axes_operand = axes != std::string_view::npos ? static_cast<int>(axes) : -1};
   if (name == "PACK" || name == "EXPAND_DIMS" || name == "ONE_HOT") op.traits = Op::kAxesOfResult;
-  if (name == "QUANTIZE" || name == "DEQUANTIZE" || name == "DENSIFY") op.traits = Op::kQuantizes;
+  if (name == "QUANTIZE" || name == "DEQUANTIZE") op.traits = Op::kQuantizes;
+  // Sparse weights evaluate to all of their elements.
+  if (name == "DENSIFY") op.traits = Op::kQuantizes | Op::kReshapes;
   if (const TableSchema* options = builtin.options()) {
     for (const Field& field : options->fields()) {
       if (field.kind == FieldKind::kDeprecated) continue;
@@ -59,36 +59,6 @@ Op describe_op(const Builtin& builtin, const Dialect& owner) {
     for (const std::string_view each : kIntermediates) op.attributes.push_back({each, AttributeKind::kType});
   }
   return op;
-}
-
-void infer_as_declared(Inference& call) {
-  if (call.has_result(0) && call.node().result()->declared) call.set_type(0, *call.node().result()->declared);
-}
-
-Op stand_in(std::string_view name, const Dialect& owner) {
-  return {.domain = std::string(kDomain),
-          .name = std::string(name),
-          .dialect = &owner,
-          .traits = Op::kLiteral,
-          .max_operands = 0,
-          .max_results = 1,
-          .infer = infer_as_declared};
-}
-
-Op identity_op(const Dialect& owner) {
-  const auto infer = [](Inference& call) {
-    call.set_type(0, call.type(0));
-    if (auto contents = call.operand(0).contents()) call.set_elements(0, *std::move(contents));
-  };
-  return {.domain = std::string(kDomain),
-          .name = std::string(kIdentity),
-          .dialect = &owner,
-          .effect = Effect::kPure,
-          .traits = Op::kReshapes,
-          .min_operands = 1,
-          .max_operands = 1,
-          .max_results = 1,
-          .infer = infer};
 }
 
 /// A runtime reads a RESHAPE's sizes from its operand if that is a vector, and otherwise from its options.
@@ -133,9 +103,10 @@ DType dtype_of_sums(DType data) {
 class TfliteDialect final : public Dialect {
  public:
   TfliteDialect() : by_name_(builtins().size()) {
-    ops_.reserve(builtins().size() + 3);
+    const std::vector<Op> own = own_operators(*this);
+    ops_.reserve(builtins().size() + own.size());
     for (const Builtin& builtin : builtins()) ops_.push_back(describe_op(builtin, *this));
-    ops_.insert(ops_.end(), {identity_op(*this), stand_in(kVariable, *this), stand_in(kStoredTensor, *this)});
+    ops_.insert(ops_.end(), own.begin(), own.end());
     for (Op& op : ops_) {
       if (op.name != "CUSTOM" && !op.name.starts_with("PLACEHOLDER")) by_name_.insert(op.name, &op);
     }
@@ -232,9 +203,9 @@ const Builtin* builtin_of(const Op& op) {
 std::optional<std::string> attribute_problem(const Op& op, Attribute& attribute) {
   const AttributeSpec* spec = op.find_attribute(attribute.name);
   if (spec == nullptr) return fmt::format("{} has no attribute '{}'", op.name, printable(attribute.name));
-  if (spec->kind == AttributeKind::kType) {
+  if (spec->kind == AttributeKind::kType || spec->kind == AttributeKind::kOpaque) {
     if (kind_of(attribute.value) == spec->kind) return std::nullopt;
-    return fmt::format("'{}' must be a type", attribute.name);
+    return fmt::format("the attribute '{}' is of the wrong kind", attribute.name);
   }
   return fit_option(attribute.value, *builtin_of(op)->options()->find(attribute.name));
 }

@@ -10,6 +10,12 @@
 
 namespace regraft::tfl {
 
+/// Gives a value a second name. A file spells it as a RESHAPE.
+inline constexpr std::string_view kIdentity = "IDENTITY";
+
+/// An opaque attribute of a node that only its record in the file describes, so that text cannot hold it.
+inline constexpr std::string_view kRecord = "record";
+
 /// Stand for a tensor that nothing computes and that is no constant: the state of an LSTM, and what only the
 /// file's record describes, such as sparse weights. They take no operand, and a file has no operator for them.
 inline constexpr std::string_view kVariable = "VARIABLE";

@@ -77,7 +77,7 @@ class SubgraphReader {
     }
     const bool is_blank_variable = record.integer("is_variable") != 0 && data_of(record).size == 0;
     Node& node = graph_.make_node(op_named(is_blank_variable ? kVariable : kStoredTensor), {});
-    if (!is_blank_variable) node.attributes.push_back({"record", OpaqueAttribute{}});
+    if (!is_blank_variable) node.attributes.push_back({std::string(kRecord), OpaqueAttribute{}});
     graph_.append(node);
     node.result()->type = type;
     node.result()->data_source = record.record();
@@ -187,7 +187,7 @@ DecodedOperator decode_operator(const FileState& state, const Table& record) {
   if (builtin != nullptr && builtin->name == "CUSTOM") return decode_custom(code.bytes("custom_code"), custom_options);
   const Op* op = builtin != nullptr ? dialect().find_op(builtin->name) : nullptr;
   if (op == nullptr) {
-    return {&resolve_op(kDomain, fmt::format("{}{}", kUnknownBuiltin, number)), {{"record", OpaqueAttribute{}}}};
+    return {&resolve_op(kDomain, fmt::format("BUILTIN_{}", number)), {{std::string(kRecord), OpaqueAttribute{}}}};
   }
   DecodedOperator decoded{op, read_options(options_of(record, *builtin), *builtin)};
   if (std::optional<std::string> unknown = record.unknown_field()) {

@@ -7,10 +7,8 @@
 
 namespace regraft::tfl {
 
-/// A builtin whose code is newer than the table has this name, followed by its code.
-inline constexpr std::string_view kUnknownBuiltin = "BUILTIN_";
-
-/// The operator and the attributes of an operator's record, but for its intermediates.
+/// The operator and the attributes of an operator's record, but for its intermediates. A builtin that is newer
+/// than the table is an undescribed operator, as in BUILTIN_300.
 DecodedOperator decode_operator(const FileState& state, const Table& record);
 
 /// Fills `graph`. `callees` has, for each subgraph, the function that a composite operator calls it as, or null.
