@@ -10,7 +10,7 @@
 namespace regraft::cli {
 
 void ModelSource::declare(Arguments& arguments) {
-  arguments.positional("IN", "The model: .onnx or .graph", path);
+  arguments.positional("IN", "The model: .onnx, .tflite, .pb or .graph", path);
   arguments.option({"--input-shape", "NAME:SIZES", "Set a shape, as in x:1,3,224,224; an inner value becomes an input"},
                    edits.input_shapes);
   arguments.option({"--outputs", "NAMES", "Keep what these values need, as in a,b"}, edits.outputs);

@@ -44,10 +44,10 @@ class ModelReader {
       for (const Table& op : subgraphs_[index].tables("operators")) note_calls(index, op);
     });
     for (size_t i = 0; i < roles_.size(); ++i) height(i, 0);
-    const std::vector<const Function*> callees = add_functions();
+    Reading reading{state_, add_functions(), ReadingBudget(state_.file->contents().size())};
     each_subgraph([&](size_t index) {
       Graph& graph = index == 0 ? model_.graph() : *model_.functions[index - 1].body;
-      read_subgraph(state_, subgraphs_[index], graph, roles_[index].is_entry, callees);
+      read_subgraph(reading, subgraphs_[index], graph, roles_[index].is_entry);
     });
   }
 

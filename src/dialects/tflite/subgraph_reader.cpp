@@ -26,8 +26,12 @@ bool is_opaque(const Value* value) {
 
 class SubgraphReader {
  public:
-  SubgraphReader(const FileState& state, const Table& record, Graph& graph, std::span<const Function* const> callees)
-      : state_(state), graph_(graph), callees_(callees), tensors_(record.tables("tensors")), values_(tensors_.size()) {}
+  SubgraphReader(Reading& reading, const Table& record, Graph& graph)
+      : reading_(reading),
+        state_(reading.state),
+        graph_(graph),
+        tensors_(record.tables("tensors")),
+        values_(tensors_.size()) {}
 
   void add_input(int64_t index, bool is_entry) {
     Value& input = define(index, graph_.add_input({}, {}));
@@ -39,6 +43,8 @@ class SubgraphReader {
   }
 
   void add_operator(const Table& record) {
+    reading_.budget.spend(state_.custom_options(record).size() +
+                          state_.operator_code(record).bytes("custom_code").size());
     DecodedOperator decoded = decode_operator(state_, record);
     const Function* callee = callee_of(record, *decoded.op);
     if (callee != nullptr) {
@@ -119,6 +125,7 @@ class SubgraphReader {
   }
 
   Type type_of(int64_t index) const {
+    reading_.budget.spend(tensor(index).table("quantization").bytes("scale").size());
     Type type;
     within_tensor(index, [&] { type = read_type(tensors_[index], state_.marks_ranks); });
     return type;
@@ -145,6 +152,7 @@ class SubgraphReader {
     if (!is_plain || (data.size == 0 && std::ranges::count(extents, 0) == 0)) return {};
     if (data.size == 0) return Tensor::allocate(type.dtype, extents);
     if (type.dtype == DType::kString) {
+      reading_.budget.spend(data.size);
       return read_strings(state_.file->contents().substr(data.offset, data.size), extents);
     }
     const uint64_t needed = Tensor::splat(Tensor::allocate(type.dtype, {}), extents).byte_size();
@@ -154,12 +162,12 @@ class SubgraphReader {
 
   const Function* callee_of(const Table& record, const Op& op) const {
     const Table options = &op == &op_named("STABLEHLO_COMPOSITE") ? options_of(record, *builtin_of(op)) : Table();
-    return options ? callees_[options.integer("decomposition_subgraph_index")] : nullptr;
+    return options ? reading_.callees[options.integer("decomposition_subgraph_index")] : nullptr;
   }
 
+  Reading& reading_;
   const FileState& state_;
   Graph& graph_;
-  std::span<const Function* const> callees_;
   std::vector<Table> tensors_;
   std::vector<Value*> values_;
 };
@@ -196,11 +204,10 @@ DecodedOperator decode_operator(const FileState& state, const Table& record) {
   return decoded;
 }
 
-void read_subgraph(const FileState& state, const Table& record, Graph& graph, bool is_entry,
-                   std::span<const Function* const> callees) {
+void read_subgraph(Reading& reading, const Table& record, Graph& graph, bool is_entry) {
   graph.name = record.bytes("name");
   graph.source = record.record();
-  SubgraphReader reader(state, record, graph, callees);
+  SubgraphReader reader(reading, record, graph);
   for (const int64_t index : record.integers("inputs")) reader.add_input(index, is_entry);
   const std::vector<Table> operators = record.tables("operators");
   for (size_t i = 0; i < operators.size(); ++i) {
@@ -211,7 +218,7 @@ void read_subgraph(const FileState& state, const Table& record, Graph& graph, bo
     }
   }
   for (const int64_t index : record.integers("outputs")) graph.add_output(reader.use(index));
-  reader.keep_order_of_effects(state.writes_resources);
+  reader.keep_order_of_effects(reading.state.writes_resources);
   name_apart(graph.model(), graph.inputs(), "input");
   name_apart(graph.model(), graph.outputs(), "output");
 }

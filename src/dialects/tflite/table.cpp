@@ -10,8 +10,6 @@
 namespace regraft::tfl {
 namespace {
 
-/// Tables may share their parts, so that a small file could take for ever to read.
-constexpr uint64_t kMostSharing = 16;
 constexpr uint64_t kCostOfTable = 4;
 
 template <typename T>
@@ -52,13 +50,13 @@ class Verification {
       : contents_(contents),
         verifier_(bytes(contents.data()), std::min<uint64_t>(contents.size(), kLargestFlatBuffer),
                   flatbuffers::Verifier::Options{.max_tables = UINT32_MAX}),
-        budget_(contents.size() * kMostSharing) {}
+        budget_(contents.size()) {}
 
   /// The table that the offset at `offset` leads to.
   void verify_table(const char* offset, const TableSchema& schema) {
     const char* start = target(offset, schema, nullptr);
     require(verifier_.VerifyTableStart(bytes(start)), start, schema, nullptr);
-    spend(kCostOfTable + slot_count(start) / 8);
+    budget_.spend(kCostOfTable + slot_count(start) / 8);
     for (size_t id = 0; id < schema.fields().size(); ++id) {
       if (const char* address = address_of(start, id)) verify_field(Table(schema, start), schema.fields()[id], address);
     }
@@ -73,11 +71,6 @@ class Verification {
     if (holds) return;
     fail("it is cut short or damaged: {}{}{} at byte {} of {} cannot be read", schema.name, field != nullptr ? "." : "",
          field != nullptr ? field->name : "", position(address), contents_.size());
-  }
-
-  void spend(uint64_t cost) {
-    if (cost > budget_) fail("it is damaged: its tables repeat the same bytes more than {} times", kMostSharing);
-    budget_ -= cost;
   }
 
   const char* target(const char* offset, const TableSchema& schema, const Field* field) const {
@@ -99,7 +92,7 @@ class Verification {
     } else {
       require(verifier_.VerifyVectorOrString(bytes(start), field.is_vector ? field.width() : 1), start, schema, &field);
       const std::string_view elements = table.bytes(field.name);
-      if (schema.name != "Buffer") spend(elements.size());
+      if (schema.name != "Buffer") budget_.spend(elements.size());
       for (size_t at = 0; field.kind == FieldKind::kTable && at < elements.size(); at += field.width()) {
         verify_table(elements.data() + at, field.table());
       }
@@ -108,10 +101,15 @@ class Verification {
 
   std::string_view contents_;
   flatbuffers::Verifier verifier_;
-  uint64_t budget_;
+  ReadingBudget budget_;
 };
 
 }  // namespace
+
+void ReadingBudget::spend(uint64_t bytes) {
+  if (bytes > left_) fail("the file is damaged: its tables repeat the same bytes more than {} times", kMostSharing);
+  left_ -= bytes;
+}
 
 Table Table::verified_root(std::string_view contents) {
   Verification(contents).verify_table(contents.data(), table_schema("Model"));

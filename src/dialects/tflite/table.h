@@ -12,6 +12,19 @@ namespace regraft::tfl {
 /// A FlatBuffer cannot reach further; a larger file keeps its buffers behind it.
 inline constexpr uint64_t kLargestFlatBuffer = (uint64_t{1} << 31U) - 2;
 
+/// Tables may share their parts, so that a small file could take for ever to read. This counts what is read.
+class ReadingBudget {
+ public:
+  explicit ReadingBudget(uint64_t file_size) : left_(file_size * kMostSharing) {}
+
+  /// Throws an `Error` once it is spent.
+  void spend(uint64_t bytes);
+
+ private:
+  static constexpr uint64_t kMostSharing = 16;
+  uint64_t left_;
+};
+
 inline constexpr std::string_view kFileIdentifier = "TFL3";
 
 /// A table of a verified FlatBuffer, read in place by the names of its fields. A null table has every
