@@ -175,7 +175,10 @@ _ATTRIBUTES: dict[str, dict[str, str | Getter]] = {
     "AveragePool": _POOL,
     "BatchNormalization": {"axis": lambda _: 1, "center": lambda _: True, "scale": lambda _: True},
     "Cast": {"dtype": "to"},
-    "Clip": {"a_min": lambda node: constant_operand(node, 1, -np.inf), "a_max": lambda node: constant_operand(node, 2, np.inf)},
+    "Clip": {
+        "a_min": lambda node: constant_operand(node, 1, -np.inf),
+        "a_max": lambda node: constant_operand(node, 2, np.inf),
+    },
     "Conv": {**_CONVOLUTION, "kernel_layout": _layout("OI")},
     "ConvTranspose": {**_CONVOLUTION, "kernel_layout": _layout("IO")},
     "DepthToSpace": {"block_size": "blocksize"},

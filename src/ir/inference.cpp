@@ -73,7 +73,9 @@ void keep_quantization(Type& found, const Value& value) {
 /// A runtime refuses a model that declares a wrong dtype, so that much of a declaration is true.
 void complete(Value& value) {
   if (value.type.dtype == DType::kUnknown && value.declared && value.declared->is_tensor()) {
-    refine(value.type, Type::tensor(value.declared->dtype));
+    Type encoding = *value.declared;
+    encoding.shape.reset();
+    refine(value.type, encoding);
   }
   if (!value.type.shape) return;
   for (Dim& dim : *value.type.shape) {

@@ -56,7 +56,9 @@ def meaning(model):
         for operator in graph.get("operators", []):
             operator["opcodeIndex"] = codes[operator["opcodeIndex"]]
         for signature in content.get("signatureDefs", []):
-            for entry in signature.get("inputs", []) + signature["outputs"] if signature["subgraphIndex"] == number else []:
+            for entry in (
+                signature.get("inputs", []) + signature["outputs"] if signature["subgraphIndex"] == number else []
+            ):
                 entry["tensorIndex"] = tensors[entry["tensorIndex"]]
     return content
 
@@ -208,7 +210,9 @@ def every_builtin():
         net.op(name, x, x, x, out=net.like(x, (2,)))
         operator, options = net.graph.operators[-1], getattr(schema, f"{tables[index]}T")()
         for field, default in vars(options).items():
-            is_text = default is None and not hasattr(getattr(schema, tables[index]), f"{field[0].upper()}{field[1:]}Length")
+            is_text = default is None and not hasattr(
+                getattr(schema, tables[index]), f"{field[0].upper()}{field[1:]}Length"
+            )
             other = "text" if is_text else [1, 1] if default is None else 0.75 if isinstance(default, float) else 1
             setattr(options, field, 0 if default == 1 or field == "compositeAttributesFormat" else other)
         operator.builtinOptionsType, operator.builtinOptions = 0, None
@@ -235,7 +239,9 @@ def test_every_builtin_keeps_its_options_also_through_text(through, rebuilt):
 
 
 def test_text_keeps_state_intermediates_and_custom_options(through):
-    before, after = (meaning(each)["subgraphs"][0]["operators"] for each in (recurrent(), through(recurrent(), suffix=".graph")))
+    before, after = (
+        meaning(each)["subgraphs"][0]["operators"] for each in (recurrent(), through(recurrent(), suffix=".graph"))
+    )
     assert [each["isVariable"] for each in after[0]["inputs"][18:20]] == [True, True]
     for old, new in zip(before[0]["intermediates"], after[0]["intermediates"], strict=True):
         assert (old["type"], old["quantization"]) == (new["type"], new["quantization"])
@@ -248,7 +254,10 @@ def many_operators(x, dtype):
     y = tf.nn.depthwise_conv2d(x, kernel[..., :1], [1] * 4, "SAME", dilations=[2, 2])
     flat = tf.reshape(x, (12, 12))
     return [
-        *(f(x) for f in (tf.abs, tf.exp, tf.tanh, tf.sigmoid, tf.nn.relu, tf.nn.relu6, tf.nn.leaky_relu, tf.nn.softmax)),
+        *(
+            f(x)
+            for f in (tf.abs, tf.exp, tf.tanh, tf.sigmoid, tf.nn.relu, tf.nn.relu6, tf.nn.leaky_relu, tf.nn.softmax)
+        ),
         *(f(x, y) for f in (tf.add, tf.subtract, tf.multiply, tf.maximum, tf.math.squared_difference)),
         *(f(x, 1) for f in (tf.reduce_mean, tf.reduce_max, tf.reduce_sum)),
         *(f(x, 2, 2, "VALID") for f in (tf.nn.max_pool2d, tf.nn.avg_pool2d)),
@@ -320,11 +329,28 @@ def test_sparse_weights_run(block, through, tmp_path):
     assert_same(run_tflite(model, random_inputs(model)), dict(np.load(tmp_path / "out.npz")))
 
 
+def test_a_partitioned_model_runs_in_tensorflow_also_through_text(classifier, through):
+    partitioned = through(classifier, "--target", "ethos-u55", "--check", command="partition")
+    assert tflite_ops(partitioned) == ["STABLEHLO_COMPOSITE"]
+    inputs = random_inputs(classifier)
+
+    def results(model):
+        runner = interpreter(model, reference=False)
+        runner.allocate_tensors()
+        runner.set_tensor(runner.get_input_details()[0]["index"], *inputs.values())
+        runner.invoke()
+        return runner.get_tensor(runner.get_output_details()[0]["index"]).tolist()
+
+    assert results(partitioned) == results(through(partitioned, suffix=".graph")) == results(classifier)
+
+
 def test_a_cut_model_has_its_signature_remapped(classifier, through):
     details = interpreter(classifier)._get_ops_details()
     logits = interpreter(classifier)._get_tensor_details(details[-1]["inputs"][0], 0)["name"]
     name = interpreter(classifier).get_input_details()[0]["name"]
-    cut = through(classifier, "--outputs", logits, "--input-shape", f"{name}:3,6,6,4", "--rename", f"{name}=in", "--check")
+    cut = through(
+        classifier, "--outputs", logits, "--input-shape", f"{name}:3,6,6,4", "--rename", f"{name}=in", "--check"
+    )
     assert interpreter(cut).get_signature_list() == {"serving_default": {"inputs": ["x"], "outputs": [logits]}}
     for tensor in unpacked(cut).subgraphs[0].tensors:
         assert tensor.shapeSignature is None or list(tensor.shapeSignature) == list(tensor.shape)
@@ -333,7 +359,8 @@ def test_a_cut_model_has_its_signature_remapped(classifier, through):
 
 
 def test_new_tensors_have_the_sizes_of_the_stored_batch(classifier, through, tmp_path):
-    rule = "rule detour [once, keeps_type]: r @ tfl.SOFTMAX(x, **a) => tfl.SOFTMAX(tfl.SPLIT(1, tfl.PAD(x, [[0, 0], [0, 0]])), **a): like r"
+    rule = """rule detour [once, keeps_type]:
+      r @ SOFTMAX(x, **attrs) => SOFTMAX(SPLIT(1, PAD(x, [[0, 0], [0, 0]])), **attrs): like r"""
     changed = through(classifier, "--rules", save(rule, tmp_path / "a.rules"), "--check", command="rewrite")
     (pad,) = (op for op in meaning(changed)["subgraphs"][0]["operators"] if op["opcodeIndex"]["builtinCode"] == 34)
     assert (pad["outputs"][0]["shape"], pad["outputs"][0]["shapeSignature"]) == ([1, 5], [-1, 5])

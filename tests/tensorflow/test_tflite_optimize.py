@@ -32,7 +32,10 @@ def test_both_sides_of_a_golden_case_agree(before, after, tmp_path):
         regraft("convert", save(f"dialect tfl\n{text}", tmp_path / "case.graph"), "-o", path)
     rng = np.random.default_rng(0)
     for size in (1, 5):
-        shapes = {x["name"]: (np.where(x["shape_signature"] < 0, size, x["shape"]), x["dtype"]) for x in interpreter(paths[0]).get_input_details()}
+        shapes = {
+            x["name"]: (np.where(x["shape_signature"] < 0, size, x["shape"]), x["dtype"])
+            for x in interpreter(paths[0]).get_input_details()
+        }
         assert_identical(*paths, {name: random_array(rng, *spec) for name, spec in shapes.items()})
 
 
@@ -50,7 +53,9 @@ def optimized(tmp_path):
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16])
 def test_activations_join_random_layers(dtype, optimized):
     net = Layers(dtype, seed=1)
-    layers = [(getattr(net, op.lower()), op) for op in ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")]
+    layers = [
+        (getattr(net, op.lower()), op) for op in ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+    ]
     layers += [(net.arithmetic, op) for op in ("ADD", "SUB", "MUL")]
     layers += [(net.pool, op) for op in ("AVERAGE_POOL_2D", "MAX_POOL_2D")]
     clamps = ["RELU", "RELU6"] + (["RELU_N1_TO_1"] if dtype != np.int16 else [])
@@ -67,7 +72,11 @@ def test_random_pads_join_their_convolution_where_they_are_same(dtype, optimized
         pads = [[net.between(0, size // 2), net.between(size // 2, size - 1)] for size in kernel]
         name, count = net.choice(("CONV_2D", 3), ("DEPTHWISE_CONV_2D", 1))
         weights, bias, result = net.weighted(x, [count, *kernel, 2], 0 if count > 1 else 3)
-        options = net.window(dilates=net.choice(True, False)) | {"padding": "VALID"} | ({} if count > 1 else {"depth_multiplier": 1})
+        options = (
+            net.window(dilates=net.choice(True, False))
+            | {"padding": "VALID"}
+            | ({} if count > 1 else {"depth_multiplier": 1})
+        )
         outputs.append(net.op(name, net.op("PAD", x, [[0, 0], *pads, [0, 0]]), weights, bias, out=result, **options))
     assert 15 < optimized(net.build(*outputs)).count("PAD") < 135
 

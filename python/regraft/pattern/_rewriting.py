@@ -81,7 +81,9 @@ class Runner:
     def __init__(self, model: Model, rules: Sequence[HostRule]) -> None:
         self.model, self.rules, self.matcher = model, rules, Matcher(model)
         self.compiled = [
-            self.matcher.compile(each.pattern, name=each.name, tags=each.tags, guards_attributes=each.guards_attributes, replaces=True)
+            self.matcher.compile(
+                each.pattern, name=each.name, tags=each.tags, guards_attributes=each.guards_attributes, replaces=True
+            )
             for each in rules
         ]
         self.applied: Counter[str] = Counter()

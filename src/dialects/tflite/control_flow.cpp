@@ -17,11 +17,6 @@ class Callee {
     }
     if (graph_ == nullptr) fail("there is no subgraph {}", number);
     if (open_count >= 2 * Graph::kDeepestNesting) fail("subgraphs are nested too deep");
-    for (Value* input : graph_->inputs()) {
-      if (input->type.kind != Type::Kind::kUnknown || !input->declared) continue;
-      input->type = *input->declared;
-      input->type.shape.reset();
-    }
     graph_->sort();
     infer(*graph_);
     ++open_count;

@@ -84,8 +84,8 @@ class Typing {
       const std::vector<Type>& passed = passed_[graph];
       for (size_t i = 0; i < graph->inputs().size(); ++i) {
         Value& input = *graph->inputs()[i];
-        if (input.type == Type() && input.declared) input.type = *input.declared;
-        if (input.type == Type() && i < passed.size()) input.type = passed[i];
+        if (!input.type.shape && input.declared) refine(input.type, *input.declared);
+        if (!input.type.shape && i < passed.size()) refine(input.type, passed[i]);
       }
       graph->sort();
       infer_inputs(*graph);

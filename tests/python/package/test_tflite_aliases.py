@@ -1,11 +1,14 @@
 """Relay's names on TFLite models, where one node may be several of Relay's operators."""
 
+import re
+
 import numpy as np
 import pytest
+from package_helpers import operators
 
 import regraft
+from helpers import ROOT
 from helpers import regraft as program
-from package_helpers import operators
 from regraft import Quantization, ops
 from regraft.pattern import DFPatternCallback, MergeComposite, is_constant, is_expr, is_op, is_tuple, rewrite, wildcard
 
@@ -143,5 +146,11 @@ def test_a_changed_attribute_reaches_the_file(tmp_path):
 
 
 def test_a_name_that_only_tflite_has_is_refused_for_onnx():
-    with pytest.raises(regraft.Error, match="onnx has no operator 'qnn.conv2d'"):
+    with pytest.raises(regraft.Error, match=r"onnx has no operator 'qnn\.conv2d'"):
         regraft.Model.from_text("graph(x: f32[1]) { return Relu(x) }").search(is_op("qnn.conv2d")(None))
+
+
+def test_the_examples_of_the_manual_run():
+    examples = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "tflite.md").read_text(), re.DOTALL))
+    assert regraft.Model.from_text(examples["graph"]).outputs[0].shape == (1, 4, 8, 2)
+    exec(examples["python"], {})
