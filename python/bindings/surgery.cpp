@@ -132,7 +132,8 @@ void set_quantization(Value& value, const std::string& dtype, nb::handle scales,
   for (const nb::handle zero : zero_points) quantization->zero_points.push_back(nb::cast<int64_t>(zero));
   Type type = value.type;
   refine(type, Type::tensor(to_dtype(dtype)));
-  if (type.dtype != to_dtype(dtype)) fail("'{}' is {}, and not {}", printable(value.name), to_string(type.dtype), dtype);
+  if (type.dtype != to_dtype(dtype))
+    fail("'{}' is {}, and not {}", printable(value.name), to_string(type.dtype), dtype);
   type.quantization = std::move(quantization);
   require_scales_fit(value, type);
   value.type = type;

@@ -258,7 +258,7 @@ def test_what_has_no_counterpart_raises():
     for attempt, message in [
         (lambda: is_let(_(), _(), _()), "no counterpart"),
         (lambda: is_op("nn.rellu"), "did you mean 'nn.relu'"),
-        (lambda: is_op("qnn.requantize"), "counterpart"),
+        (lambda: is_op("nn.sparse_dense"), "counterpart"),
         (lambda: model("a").search(loop), "through the operand of a call"),
         (lambda: model("a").search(const()(_())), "only an operator"),
         (lambda: model("a").search(_() + is_tuple(None)), "tuple"),
