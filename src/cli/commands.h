@@ -14,6 +14,7 @@ std::unique_ptr<Command> make_optimize_command();
 std::unique_ptr<Command> make_partition_command();
 std::unique_ptr<Command> make_rewrite_command();
 std::unique_ptr<Command> make_rules_list_command();
+std::unique_ptr<Command> make_rules_test_command();
 std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_search_command();
 

@@ -24,6 +24,7 @@ constexpr CommandEntry kCommands[] = {
     {"info", "Summarize a model", make_info_command},
     {"rules", "Work with rules"},
     {"rules list", "List the shipped rules", make_rules_list_command},
+    {"rules test", "Search for counterexamples to rules", make_rules_test_command},
 };
 
 /// A reader that has gone away, as `head` does, is no failure.

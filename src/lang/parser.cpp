@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "lang/examples.h"
 #include "support/error.h"
 #include "support/lexer.h"
 #include "support/text.h"
@@ -38,7 +39,9 @@ constexpr int kNegation = 9;
 
 class Parser {
  public:
-  explicit Parser(const Source& source) : source_(source), lexer_(source) {}
+  /// Examples are skipped unless there is a place for them.
+  explicit Parser(const Source& source, std::vector<Span>* examples = nullptr)
+      : source_(source), lexer_(source), examples_(examples) {}
 
   bool at_end() const { return lexer_.peek().kind == Token::Kind::kEnd; }
 
@@ -91,6 +94,7 @@ class Parser {
         if (result.patterns.size() > 1 && lexer_.at("=>"))
           lexer_.fail_expected("the next declaration", "a composite with several roots cannot have a lowering");
         if (lexer_.accept("=>")) results(result);
+        while (lexer_.at("example")) example();
         return;
       case Declaration::Kind::kDef:
         lexer_.expect(":");
@@ -103,7 +107,25 @@ class Parser {
         left_side(result);
         arrow();
         results(result);
+        while (lexer_.at("example")) example();
     }
+  }
+
+  /// No name can follow a complete rule, so the word need not be reserved. The text ends with the graph's brace.
+  void example() {
+    const Span word = lexer_.take().span;
+    const uint32_t begin = here();
+    bool in_graph = false;
+    for (int depth = 0; depth >= 0 && !at_end();) {
+      const std::string_view token = lexer_.take().text;
+      if (depth == 0 && token != "dialect" && among(token, kDeclarationWords)) break;
+      in_graph |= depth == 0 && token == "graph";
+      depth += static_cast<int>(token == "(" || token == "{") - static_cast<int>(token == ")" || token == "}");
+      if (depth != 0 || !in_graph || token != "}") continue;
+      if (examples_ != nullptr) examples_->push_back({begin, lexer_.end_of_previous()});
+      return;
+    }
+    source_.fail_at(word, "this example has no complete graph", "write: example graph(x: f32[2]) { return Neg(x) }");
   }
 
   void results(Declaration& rule) {
@@ -437,6 +459,7 @@ class Parser {
 
   const Source& source_;
   Lexer lexer_;
+  std::vector<Span>* examples_;
   int depth_ = 0;
 };
 
@@ -458,6 +481,16 @@ std::vector<Declaration> parse_rule_file(const Source& source, std::vector<std::
     if (errors.empty() || errors.back() != error.what()) errors.emplace_back(error.what());
   }
   return declarations;
+}
+
+Examples examples_of(const Source& source, Span rule_name) {
+  Examples examples;
+  for (Parser parser(source, &examples.graphs); !parser.at_end(); examples.graphs.clear()) {
+    const Declaration declaration = parser.declaration();
+    if (declaration.kind == Declaration::Kind::kDialect) examples.dialect = declaration.name.text;
+    if (declaration.name.span.begin == rule_name.begin) break;
+  }
+  return examples;
 }
 
 Declaration parse_query(const Source& source) { return Parser(source).query(); }

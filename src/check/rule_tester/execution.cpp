@@ -1,0 +1,192 @@
+#include "check/rule_tester/execution.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "lang/comparison.h"
+#include "support/error.h"
+
+namespace regraft::tester {
+namespace {
+
+using Rounding = Latitude::Rounding;
+
+constexpr int kMostSteps = 2000;
+constexpr int64_t kLargestResult = 16 * Case::kMostElements;
+
+/// Attributes have 32 bits, and kernels for f64 are often no finer.
+constexpr double kFinestPrecision = 5e-7;
+
+// These names are in lower case and without '_', so that the dialects share them.
+constexpr std::string_view kUnrounded =
+    "abs and batchtospacend broadcastto ceil checknumerics compress concat concatenation concatfromsequence concatv2 "
+    "const constant constantofshape depthtospace dropout ensureshape equal expand expanddims fill flatten floor gather "
+    "gatherelements gathernd gatherv2 greater greaterequal greaterorequal identity identityn if isfinite isinf isnan less "
+    "lessequal lessorequal logicaland logicalnot logicalor loop mirrorpad neg not notequal onehot or pack pad padv2 rank "
+    "reshape reversev2 rint round scatternd select selectv2 sequenceat sequenceconstruct shape shapen size slice snapshot "
+    "spacetobatchnd spacetodepth split splittosequence splitv squeeze stopgradient stridedslice tile transpose trilu "
+    "unpack unsqueeze where xor zeroslike";
+constexpr std::string_view kPicking =
+    "clip clipbyvalue max maximum min minimum reducemax reducemin relu relu0to1 relu6 relun1to1 resizenearestneighbor "
+    "sign thresholdedrelu";
+constexpr std::string_view kRanking =
+    "argmax argmin globalmaxpool hardmax maxpool maxpool2d maxpool3d maxpoolv2 topk topkv2";
+constexpr std::string_view kExactlyRounded =
+    "add addv2 biasadd cast castlike dequantize dequantizelinear div inv mul quantize quantizelinear realdiv reciprocal "
+    "sqrt square sub";
+
+Latitude latitude_of(const Node& node) {
+  std::string name;
+  for (const char c : node.op().name) {
+    if (c != '_') name += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  }
+  const auto* activation = std::get_if<std::string>(node.find_attribute("fused_activation_function"));
+  const bool clamps = activation != nullptr && *activation != "NONE";
+  if (is_among(name, kUnrounded)) return {Rounding::kNone, clamps};
+  if (is_among(name, kPicking)) return {Rounding::kNone, true};
+  if (is_among(name, kRanking)) return {Rounding::kNone, true, true};
+  return is_among(name, kExactlyRounded) ? Latitude{Rounding::kExact, clamps} : Latitude{};
+}
+
+struct Contents {
+  bool has_nan = false;
+  bool has_infinity = false;
+  bool has_negative_zero = false;
+};
+
+Contents contents_of(std::span<const Datum> data) {
+  Contents found;
+  for (const Datum& datum : data) {
+    for (int64_t i = 0; datum.tensor && is_float(datum.tensor.dtype()) && i < datum.tensor.size(); ++i) {
+      const double number = datum.tensor.number(i);
+      found.has_nan |= std::isnan(number);
+      found.has_infinity |= std::isinf(number);
+      found.has_negative_zero |= number == 0 && std::signbit(number);
+    }
+  }
+  return found;
+}
+
+/// Inputs that steer can ask for results of any size.
+bool has_large_result(const Node& node, std::span<const Datum> operands) {
+  const auto is_large = [](const Type& type) { return product(type.extents().value_or(Extents())) > kLargestResult; };
+  const auto is_known = [&](const Value* each) { return each == nullptr || (each->type.extents() && !is_large(each->type)); };
+  if (std::ranges::all_of(node.results(), is_known) || !node.bodies().empty()) return false;
+  std::vector<Facts> facts(operands.size());
+  std::vector<const Facts*> given(operands.size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (node.operand(i) != nullptr) given[i] = operands[i].tensor ? &(facts[i] = Facts::of(operands[i].tensor)) : node.operand(i);
+  }
+  Inference inference(node, given, true);
+  node.op().infer(inference);
+  return std::ranges::any_of(inference.results(), is_large, &Facts::type);
+}
+
+void add_outputs(const Datum& datum, const Value* source, Run& run) {
+  if (datum.tensor) {
+    run.outputs.push_back(datum.tensor);
+    run.sources.push_back(source);
+  } else if (datum.sequence) {
+    for (const Datum& item : *datum.sequence) add_outputs(item, source, run);
+  }
+}
+
+}  // namespace
+
+Execution::Execution(const Graph& graph, bool any_rounding)
+    : graph_(graph), any_rounding_(any_rounding), latitudes_(graph.model().node_id_limit()) {
+  graph.for_each_node([this](const Node& node) {
+    const Latitude latitude = latitudes_[node.id()] = latitude_of(node);
+    is_uncertain_ |= rounds(latitude);
+    leaves_zero_sign_ |= latitude.zero_sign;
+  });
+}
+
+bool Execution::rounds(const Latitude& latitude) const {
+  return latitude.rounding == Rounding::kLoose || (latitude.rounding == Rounding::kExact && any_rounding_);
+}
+
+double Execution::precision(DType dtype) const {
+  return std::max(2 * epsilon_of(dtype), any_rounding_ ? kRelativeTolerance : kFinestPrecision);
+}
+
+Run Execution::run(const std::vector<Tensor>& inputs, Dice* noise) {
+  run_ = {};
+  noise_ = noise;
+  steps_ = 0;
+  data_.assign(graph_.model().value_id_limit(), {});
+  std::vector<Datum> given;
+  given.reserve(inputs.size());
+  for (const Tensor& input : inputs) given.push_back({input});
+  const Contents contents = contents_of(given);
+  run_.has_non_finite = contents.has_nan || contents.has_infinity;
+  try {
+    const std::vector<Datum> outputs = run(graph_, std::move(given));
+    for (size_t i = 0; i < outputs.size(); ++i) add_outputs(outputs[i], graph_.outputs()[i], run_);
+  } catch (const Error& error) {
+    run_.failure = error.what();
+    run_.is_inconclusive |= run_.failure->find("not implemented") != std::string::npos;
+  }
+  return std::move(run_);
+}
+
+std::vector<Datum> Execution::run(const Graph& graph, std::vector<Datum> inputs) {
+  if (inputs.size() != graph.inputs().size()) fail("its body takes {} inputs", graph.inputs().size());
+  for (size_t i = 0; i < inputs.size(); ++i) data_[graph.inputs()[i]->id()] = std::move(inputs[i]);
+  for (const Value* constant : graph.constants()) data_[constant->id()] = {constant->constant};
+  if (++steps_ > kMostSteps) fail("so long a loop is not implemented");
+  for (const Node& node : graph) {
+    try {
+      run(node);
+    } catch (const Error& error) {
+      fail("{}: {}", node.op().qualified_name(graph.model().dialect), error.what());
+    }
+  }
+  std::vector<Datum> outputs;
+  for (const Value* output : graph.outputs()) outputs.push_back(data_[output->id()]);
+  return outputs;
+}
+
+void Execution::run(const Node& node) {
+  std::vector<Datum> operands;
+  operands.reserve(node.operands().size());
+  for (const Value* operand : node.operands()) operands.push_back(operand != nullptr ? data_[operand->id()] : Datum{});
+  if (can_evaluate(node) && has_large_result(node, operands)) fail("so large a result is not implemented");
+  const Latitude& latitude = latitudes_[node.id()];
+  const Contents before = contents_of(operands);
+  run_.is_inconclusive |= latitude.nan && before.has_nan;
+  const bool is_blurred = noise_ != nullptr && rounds(latitude);
+  // An error in the first float stands for those within the operator. A later one may be an exponent or a scale.
+  const auto first = std::ranges::find_if(operands, [](const Datum& each) { return each.tensor && is_float(each.tensor.dtype()); });
+  if (is_blurred && first != operands.end()) blur(first->tensor, *node.operand(first - operands.begin()));
+
+  const auto run_body = [this](Graph& body, std::vector<Datum> inputs) { return run(body, std::move(inputs)); };
+  const BodyRunner runner(run_body);
+  std::vector<Datum> results = evaluate(node, std::move(operands), &runner);
+
+  const Contents after = contents_of(results);
+  run_.has_non_finite |= after.has_nan || after.has_infinity;
+  run_.has_overflow |= after.has_infinity && !before.has_infinity;
+  run_.has_negative_zero |= before.has_negative_zero || after.has_negative_zero;
+  for (const Value* result : node.results()) {
+    if (result == nullptr) continue;
+    Datum& datum = data_[result->id()] = std::move(results[result->result_index()]);
+    if (is_blurred && datum.tensor) blur(datum.tensor, *result);
+  }
+}
+
+void Execution::blur(Tensor& tensor, const Value& value) const {
+  const DType dtype = tensor.dtype();
+  const bool holds_codes = any_rounding_ && value.type.quantization && stores_reals(dtype);
+  if (!is_float(dtype) && !holds_codes) return;
+  const Tensor exact = tensor;
+  tensor = editable(exact);
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const double sign = noise_->pick({1.0, -1.0});
+    const double number = exact.number(i);
+    tensor.set_number(i, holds_codes ? number + sign : number * (1 + sign * noise_->real(0.5, 1) * precision(dtype)));
+    if (holds_codes && tensor.number(i) != number + sign) tensor.set_number(i, number);
+  }
+}
+
+}  // namespace regraft::tester
