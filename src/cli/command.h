@@ -48,6 +48,7 @@ class Arguments {
   virtual void example(std::string_view command_line) = 0;
 
   virtual void positional(const char* name, const char* help, std::string& target) = 0;
+  virtual void optional_positional(const char* name, const char* help, std::string& target) = 0;
   virtual void flag(const char* names, const char* help, bool& target) = 0;
   virtual void option(const Option& option, std::string& target) = 0;
   virtual void option(const Option& option, double& target) = 0;

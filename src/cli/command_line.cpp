@@ -27,10 +27,11 @@ class Parser final : public Arguments {
   void example(std::string_view command_line) override { examples_ += fmt::format("\n  regraft {}", command_line); }
 
   void positional(const char* name, const char* help, std::string& target) override {
-    add({name, " ", help, true}, [&target](const CLI::results_t& values) {
-      target = values[0];
-      return true;
-    });
+    option({name, " ", help, true}, target);
+  }
+
+  void optional_positional(const char* name, const char* help, std::string& target) override {
+    option({name, " ", help}, target);
   }
 
   void flag(const char* names, const char* help, bool& target) override {

@@ -37,7 +37,9 @@ struct Loaded {
 
   /// A user's file is not answerable for the shipped rules that it imports.
   void add(const std::string& pack_or_path) {
-    const auto is_pack = [](std::string_view name) { return std::ranges::count(shipped_packs(), name, &Pack::name) > 0; };
+    const auto is_pack = [](std::string_view name) {
+      return std::ranges::count(shipped_packs(), name, &Pack::name) > 0;
+    };
     const RuleSet::Contents& contents = set->load(pack_or_path);
     for (const auto* list : {&contents.rules, &contents.composites}) {
       for (const Rule* rule : *list) {
@@ -55,7 +57,8 @@ Loaded load(const std::string& pack_or_path) {
     try {
       Loaded loaded(dialect->name());
       if (!pack_or_path.empty()) loaded.add(pack_or_path);
-      for (const Pack& pack : pack_or_path.empty() ? shipped_packs() : std::span<const Pack>()) loaded.add(std::string(pack.name));
+      for (const Pack& pack : pack_or_path.empty() ? shipped_packs() : std::span<const Pack>())
+        loaded.add(std::string(pack.name));
       return loaded;
     } catch (const Error& error) {
       if (first_error.empty()) first_error = error.what();
@@ -93,7 +96,8 @@ class RulesTest final : public Command {
     std::string summary;
     for (size_t i = 0; i < names.size(); ++i) {
       report.json.set(kOutcomes[i], Json::array_of(names[i]));
-      if (i == 0 || !names[i].empty()) summary += fmt::format("{}{} {}", i > 0 ? ", " : "", names[i].size(), kOutcomes[i]);
+      if (i == 0 || !names[i].empty())
+        summary += fmt::format("{}{} {}", i > 0 ? ", " : "", names[i].size(), kOutcomes[i]);
     }
     report.json.set("rules", std::move(details));
     report.line("{}", summary);
@@ -109,7 +113,8 @@ class RulesTest final : public Command {
       }
     }
     std::erase_if(rules, [this](const Rule* rule) {
-      return !only_.empty() && std::ranges::none_of(only_, [rule](const std::string& word) { return rule->is_called(word); });
+      return !only_.empty() &&
+             std::ranges::none_of(only_, [rule](const std::string& word) { return rule->is_called(word); });
     });
   }
 
@@ -126,13 +131,17 @@ class RulesTest final : public Command {
   }
 
   static void describe(const Rule& rule, const RuleTest& test, Report& report) {
-    const std::string head = fmt::format("{:<9} {}", kOutcomes[static_cast<size_t>(test.outcome)], printable(rule.name));
-    if (test.outcome == Outcome::kPassed) return report.line("{} ({} graph{})", head, test.cases, test.cases == 1 ? "" : "s");
+    const std::string head =
+        fmt::format("{:<9} {}", kOutcomes[static_cast<size_t>(test.outcome)], printable(rule.name));
+    if (test.outcome == Outcome::kPassed)
+      return report.line("{} ({} graph{})", head, test.cases, test.cases == 1 ? "" : "s");
     if (test.outcome == Outcome::kSkipped) return report.line("{} (it does not claim to keep values)", head);
     report.line("{} ({}): {}", head, rule.location.file_and_line(), test.reason);
     if (test.outcome == Outcome::kUntested) {
-      if (test.reason.find("example") == std::string::npos && test.reason.find("not implemented") == std::string::npos) {
-        report.line("  help: after the rule, write a graph that it fires on: example graph(x: f32[2, 3]) {{ return ... }}");
+      if (test.reason.find("example") == std::string::npos &&
+          test.reason.find("not implemented") == std::string::npos) {
+        report.line(
+            "  help: after the rule, write a graph that it fires on: example graph(x: f32[2, 3]) {{ return ... }}");
       }
       return;
     }

@@ -10,7 +10,8 @@ namespace {
 using enum DType;
 
 bool takes_booleans(const Draft& node, size_t index) {
-  return node.op.dialect != nullptr && node.op.dialect->literal_dtype(node.op, index, node.operands(), false) == kBool &&
+  return node.op.dialect != nullptr &&
+         node.op.dialect->literal_dtype(node.op, index, node.operands(), false) == kBool &&
          (node.first_data() == nullptr || node.first_data()->type.dtype != kBool);
 }
 
@@ -23,7 +24,8 @@ void broadcast_operands_of(Draft& node, DType dtype, bool broadcasts) {
       if (!node.has(i) || node.is_free(i) != free) continue;
       Extents shape = whole.value_or(node.wish.shape);
       const bool is_alone = node.operand_count() == 1;
-      if (broadcasts && !is_alone && dice.percent(whole ? (free ? 100 : 25) : 12)) shape = node.theme.broadcasting(shape);
+      if (broadcasts && !is_alone && dice.percent(whole ? (free ? 100 : 25) : 12))
+        shape = node.theme.broadcasting(shape);
       if (takes_booleans(node, i)) {
         shape = node.operand(i, {kBool, shape});
       } else if (dtype == kUnknown) {
@@ -42,9 +44,9 @@ void declare_dictated_scale(Draft& node, double scale, bool is_signed) {
   if (node.first_data() == nullptr || !node.first_data()->type.quantization) return;
   const DType dtype = node.first_data()->type.dtype;
   node.declared = Type::tensor(dtype);
-  node.declared->quantization =
-      dtype == kI16 ? single_quantization(1.0 / 32768, 0)
-                    : single_quantization(scale, (dtype == kU8 ? 128 : 0) - (is_signed ? 0 : 128));
+  node.declared->quantization = dtype == kI16
+                                    ? single_quantization(1.0 / 32768, 0)
+                                    : single_quantization(scale, (dtype == kU8 ? 128 : 0) - (is_signed ? 0 : 128));
 }
 
 void cast(Draft& node) {

@@ -38,7 +38,8 @@ bool symbols_agree(const Case& sample) {
 bool scales_fit(const Value& leaf, const Tensor& tensor) {
   const Quantization* quantization = leaf.type.quantization.get();
   return quantization == nullptr || quantization->scales.size() == 1 ||
-         (quantization->axis < tensor.rank() && tensor.extents()[quantization->axis] == std::ssize(quantization->scales));
+         (quantization->axis < tensor.rank() &&
+          tensor.extents()[quantization->axis] == std::ssize(quantization->scales));
 }
 
 /// The example alone, on its own lines of the rule file, so that an error points there.
@@ -65,7 +66,9 @@ std::vector<Value*> Case::leaves() const {
   return found;
 }
 
-const Tensor& Case::tensor_of(const Value& leaf) const { return leaf.is_input() ? inputs[place_of(leaf)] : leaf.constant; }
+const Tensor& Case::tensor_of(const Value& leaf) const {
+  return leaf.is_input() ? inputs[place_of(leaf)] : leaf.constant;
+}
 
 void Case::set(Value& leaf, Tensor tensor) {
   leaf.type.dtype = tensor.dtype();
@@ -92,7 +95,8 @@ void Case::resize(int64_t from, int64_t to, bool steering_too) {
 
 void Case::retype(DType from, DType to) {
   for (Value* leaf : leaves()) {
-    if (leaf->type.dtype == from && !leaf->type.quantization && !steers(*leaf)) set(*leaf, converted(tensor_of(*leaf), to));
+    if (leaf->type.dtype == from && !leaf->type.quantization && !steers(*leaf))
+      set(*leaf, converted(tensor_of(*leaf), to));
   }
 }
 
@@ -129,8 +133,9 @@ bool steers(const Value& leaf) {
          std::ranges::any_of(leaf.uses(), [](const Use& use) {
            const Op& op = use.node->op();
            if (use.operand > 0) return !op.has(Op::kElementwise) && !is_named(op, "MatMul Gemm Clip");
-           return is_named(op, "ConstantOfShape Fill FILL Range RANGE SPLIT tf.Split tf.Concat TRANSPOSE_CONV "
-                               "Conv2DBackpropInput Conv3DBackpropInputV2 RandomUniform RandomStandardNormal");
+           return is_named(op,
+                           "ConstantOfShape Fill FILL Range RANGE SPLIT tf.Split tf.Concat TRANSPOSE_CONV "
+                           "Conv2DBackpropInput Conv3DBackpropInputV2 RandomUniform RandomStandardNormal");
          });
 }
 
@@ -145,7 +150,8 @@ bool admit_and_infer(Node& node) {
 void import_opsets(Graph& graph, const Subject& subject, Dice* dice) {
   for (const Dialect* dialect : subject.dialects) {
     if (graph.opset(dialect->name())) continue;
-    graph.opsets.push_back({dialect->name(), dice != nullptr ? draw_opset(*dice, *dialect) : dialect->default_version()});
+    graph.opsets.push_back(
+        {dialect->name(), dice != nullptr ? draw_opset(*dice, *dialect) : dialect->default_version()});
   }
 }
 
@@ -162,11 +168,13 @@ std::vector<Case> read_examples(const Subject& subject, Dice& dice) {
       const Type& type = input->type;
       Extents extents;
       for (const Dim dim : type.shape.value_or(Shape())) {
-        extents.push_back(dim.is_static() ? dim.value() : sizes.try_emplace(dim.name().value_or(""), 2 + sizes.size()).first->second);
+        extents.push_back(dim.is_static() ? dim.value()
+                                          : sizes.try_emplace(dim.name().value_or(""), 2 + sizes.size()).first->second);
       }
       if (!type.is_tensor() || !type.shape || !holds_numbers(type.dtype) || product(extents) > Case::kMostElements) {
-        location.source->fail_at(span, fmt::format("the input '{}' must be a tensor of known rank with at most {} numbers",
-                                                   printable(input->name), Case::kMostElements));
+        location.source->fail_at(span,
+                                 fmt::format("the input '{}' must be a tensor of known rank with at most {} numbers",
+                                             printable(input->name), Case::kMostElements));
       }
       sample.inputs.push_back(input->default_value ? input->default_value
                                                    : draw_tensor(dice, subject, type.dtype, extents, Range::kPositive));

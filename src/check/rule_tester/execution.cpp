@@ -21,9 +21,12 @@ constexpr double kFinestPrecision = 5e-7;
 constexpr std::string_view kUnrounded =
     "abs and batchtospacend broadcastto ceil checknumerics compress concat concatenation concatfromsequence concatv2 "
     "const constant constantofshape depthtospace dropout ensureshape equal expand expanddims fill flatten floor gather "
-    "gatherelements gathernd gatherv2 greater greaterequal greaterorequal identity identityn if isfinite isinf isnan less "
-    "lessequal lessorequal logicaland logicalnot logicalor loop mirrorpad neg not notequal onehot or pack pad padv2 rank "
-    "reshape reversev2 rint round scatternd select selectv2 sequenceat sequenceconstruct shape shapen size slice snapshot "
+    "gatherelements gathernd gatherv2 greater greaterequal greaterorequal identity identityn if isfinite isinf isnan "
+    "less "
+    "lessequal lessorequal logicaland logicalnot logicalor loop mirrorpad neg not notequal onehot or pack pad padv2 "
+    "rank "
+    "reshape reversev2 rint round scatternd select selectv2 sequenceat sequenceconstruct shape shapen size slice "
+    "snapshot "
     "spacetobatchnd spacetodepth split splittosequence splitv squeeze stopgradient stridedslice tile transpose trilu "
     "unpack unsqueeze where xor zeroslike";
 constexpr std::string_view kPicking =
@@ -32,7 +35,8 @@ constexpr std::string_view kPicking =
 constexpr std::string_view kRanking =
     "argmax argmin globalmaxpool hardmax maxpool maxpool2d maxpool3d maxpoolv2 topk topkv2";
 constexpr std::string_view kExactlyRounded =
-    "add addv2 biasadd cast castlike dequantize dequantizelinear div inv mul quantize quantizelinear realdiv reciprocal "
+    "add addv2 biasadd cast castlike dequantize dequantizelinear div inv mul quantize quantizelinear realdiv "
+    "reciprocal "
     "sqrt square sub";
 
 Latitude latitude_of(const Node& node) {
@@ -70,12 +74,15 @@ Contents contents_of(std::span<const Datum> data) {
 /// Inputs that steer can ask for results of any size.
 bool has_large_result(const Node& node, std::span<const Datum> operands) {
   const auto is_large = [](const Type& type) { return product(type.extents().value_or(Extents())) > kLargestResult; };
-  const auto is_known = [&](const Value* each) { return each == nullptr || (each->type.extents() && !is_large(each->type)); };
+  const auto is_known = [&](const Value* each) {
+    return each == nullptr || (each->type.extents() && !is_large(each->type));
+  };
   if (std::ranges::all_of(node.results(), is_known) || !node.bodies().empty()) return false;
   std::vector<Facts> facts(operands.size());
   std::vector<const Facts*> given(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (node.operand(i) != nullptr) given[i] = operands[i].tensor ? &(facts[i] = Facts::of(operands[i].tensor)) : node.operand(i);
+    if (node.operand(i) != nullptr)
+      given[i] = operands[i].tensor ? &(facts[i] = Facts::of(operands[i].tensor)) : node.operand(i);
   }
   Inference inference(node, given, true);
   node.op().infer(inference);
@@ -157,7 +164,8 @@ void Execution::run(const Node& node) {
   run_.is_inconclusive |= latitude.nan && before.has_nan;
   const bool is_blurred = noise_ != nullptr && rounds(latitude);
   // An error in the first float stands for those within the operator. A later one may be an exponent or a scale.
-  const auto first = std::ranges::find_if(operands, [](const Datum& each) { return each.tensor && is_float(each.tensor.dtype()); });
+  const auto first =
+      std::ranges::find_if(operands, [](const Datum& each) { return each.tensor && is_float(each.tensor.dtype()); });
   if (is_blurred && first != operands.end()) blur(first->tensor, *node.operand(first - operands.begin()));
 
   const auto run_body = [this](Graph& body, std::vector<Datum> inputs) { return run(body, std::move(inputs)); };

@@ -95,7 +95,8 @@ class Generator::Attempt final : public OperandSource {
     if (wish.contents) return constant(wish, wish.contents);
     if (!sample_.inputs.empty() && dice_.percent(5)) {
       Value* earlier = dice_.among(sample_.graph().inputs());
-      if (earlier->type.dtype == wish.dtype && earlier->type.extents() == wish.shape && !wish.quantization) return earlier;
+      if (earlier->type.dtype == wish.dtype && earlier->type.extents() == wish.shape && !wish.quantization)
+        return earlier;
     }
     Tensor tensor = drawn(wish);
     if (!tensor || dice_.percent(sample_.inputs.empty() ? 3 : 20)) return constant(wish, std::move(tensor));
@@ -128,7 +129,8 @@ class Generator::Attempt final : public OperandSource {
         const auto dims = fixed->get<Term::List>() != nullptr ? fixed->to_dims() : Shape{fixed->to_dim()};
         if (dims) sizes = static_extents(*dims).value_or(sizes);
       }
-      if (dim.slot != kNoSlot && !frame_[dim.slot]) frame_[dim.slot] = dim.variadic ? Term::of(shape_of(sizes)) : Dim(sizes[0]);
+      if (dim.slot != kNoSlot && !frame_[dim.slot])
+        frame_[dim.slot] = dim.variadic ? Term::of(shape_of(sizes)) : Dim(sizes[0]);
       shape.insert(shape.end(), sizes.begin(), sizes.end());
     }
     if (std::ranges::any_of(shape, [](int64_t size) { return size < 0 || size > Case::kMostElements; })) return wish;
@@ -141,7 +143,8 @@ class Generator::Attempt final : public OperandSource {
     const Pattern& child = *pattern.children[0];
     const bool is_call = child.kind == Kind::kCall || child.kind == Kind::kOperator;
     const Value* first = is_call ? call(child, wish, pattern.index + 1) : value(child, wish);
-    return first != nullptr && first->producer() != nullptr ? first->producer()->result(std::max(pattern.index, 0)) : nullptr;
+    return first != nullptr && first->producer() != nullptr ? first->producer()->result(std::max(pattern.index, 0))
+                                                            : nullptr;
   }
 
   Value* dominated(const Pattern& pattern, const Wish& wish) {
@@ -171,7 +174,8 @@ class Generator::Attempt final : public OperandSource {
     for (int tries = 0; tries < 50 && !generator_.operators_.empty(); ++tries) {
       const bool is_own = !subject_.operators.empty() && dice_.percent(10);
       const Op* op = dice_.among(is_own ? subject_.operators : generator_.operators_);
-      const bool takes_count = family.index < 0 || (op->min_operands <= family.index && family.index <= op->max_operands);
+      const bool takes_count =
+          family.index < 0 || (op->min_operands <= family.index && family.index <= op->max_operands);
       if ((op->traits & family.traits) == family.traits && takes_count) return op;
     }
     return nullptr;
@@ -205,7 +209,8 @@ class Generator::Attempt final : public OperandSource {
     for (Value* each : made.results()) {
       if (product(each->type.extents().value_or(Extents())) > Case::kMostElements) return nullptr;
       if (each->type.quantization || !theme_.customs.quantizes || !stores_reals(each->type.dtype)) continue;
-      each->type.quantization = each->type.dtype == wish.dtype ? quantization_for(wish) : theme_.quantization(each->type.dtype);
+      each->type.quantization =
+          each->type.dtype == wish.dtype ? quantization_for(wish) : theme_.quantization(each->type.dtype);
       Type declared = Type::tensor(each->type.dtype);
       declared.quantization = each->type.quantization;
       each->declared = std::make_shared<const Type>(std::move(declared));

@@ -36,8 +36,8 @@ void weights_and_bias(Draft& node, size_t weights, size_t bias, const Extents& s
   Quantization sums{own.scales, Integers(count, 0), 0};
   for (float& scale : sums.scales) scale *= data->type.quantization->scales[0];
   node.operand(weights, {dtype == kU8 ? kU8 : kI8, shape, {}, std::make_shared<const Quantization>(own)});
-  node.operand(bias,
-               {dtype == kI16 ? kI64 : kI32, {channels}, {}, std::make_shared<const Quantization>(sums), Range::kPlain});
+  node.operand(
+      bias, {dtype == kI16 ? kI64 : kI32, {channels}, {}, std::make_shared<const Quantization>(sums), Range::kPlain});
 }
 
 void multiply_matrices(Draft& node) {
@@ -45,7 +45,8 @@ void multiply_matrices(Draft& node) {
   Theme& theme = node.theme;
   const bool is_flat = node.is("Gemm tf.MatMul");
   const auto flips = [&](std::initializer_list<const char*> names) {
-    return std::ranges::any_of(names, [&](const char* name) { return node.op.find_attribute(name) && node.flag(name); });
+    return std::ranges::any_of(names,
+                               [&](const char* name) { return node.op.find_attribute(name) && node.flag(name); });
   };
   const bool flips_a = flips({"transA", "transpose_a", "adj_x"});
   const bool flips_b = flips({"transB", "transpose_b", "adj_y"});
@@ -94,9 +95,12 @@ void einsum(Draft& node) {
 struct Image {
   Image(Draft& made, size_t index, int64_t spatial_rank) : node(made) {
     const bool may_choose = spatial_rank == 2 && node.dice.percent(25);
-    const auto format = node.set<std::string>("data_format", spatial_rank == 3 ? "NDHWC" : may_choose ? "NCHW" : "NHWC");
+    const auto format = node.set<std::string>("data_format", spatial_rank == 3 ? "NDHWC"
+                                                             : may_choose      ? "NCHW"
+                                                                               : "NHWC");
     is_channels_last = !node.is_onnx() && format.ends_with('C');
-    Extents shape = spatial_rank > 0 ? node.shape_of_rank(spatial_rank + 2, spatial_rank + 2) : node.shape_of_rank(3, 4);
+    Extents shape =
+        spatial_rank > 0 ? node.shape_of_rank(spatial_rank + 2, spatial_rank + 2) : node.shape_of_rank(3, 4);
     if (node.dice.percent(60)) shape[0] = 1;
     shape = node.data(index, shape);
     if (shape.size() < 3 || (spatial_rank > 0 && std::ssize(shape) != spatial_rank + 2)) return;
@@ -131,16 +135,19 @@ struct Window {
     Dice& dice = node.dice;
     const size_t rank = image.sizes.size();
     const bool is_unit = dice.percent(15);
-    for (const int64_t size : image.sizes) kernel.push_back(is_unit ? 1 : dice.between(1, std::min<int64_t>(size + 1, 3)));
+    for (const int64_t size : image.sizes)
+      kernel.push_back(is_unit ? 1 : dice.between(1, std::min<int64_t>(size + 1, 3)));
     strides = draw_list(dice, rank, 1, 3, 40);
     const Integers dilations = draw_list(dice, rank, 1, 2, 20);
     if (node.is_onnx()) {
-      kernel = node.is("Conv ConvTranspose") ? node.set("kernel_shape", kernel, kernel) : node.set("kernel_shape", kernel);
+      kernel =
+          node.is("Conv ConvTranspose") ? node.set("kernel_shape", kernel, kernel) : node.set("kernel_shape", kernel);
       node.set("strides", strides, Integers(rank, 1));
       node.set("dilations", dilations, Integers(rank, 1));
       const std::string mode = dice.percent(75) ? "NOTSET" : dice.pick({"VALID", "SAME_UPPER", "SAME_LOWER"});
       Integers pads = draw_list(dice, 2 * rank, 0, 2, 50);
-      for (size_t i = 0; i < pads.size() && kernel.size() == rank; ++i) pads[i] = std::min(pads[i], kernel[i % rank] - 1);
+      for (size_t i = 0; i < pads.size() && kernel.size() == rank; ++i)
+        pads[i] = std::min(pads[i], kernel[i % rank] - 1);
       if (node.set<std::string>("auto_pad", mode, "NOTSET") == "NOTSET") node.set("pads", pads, Integers(2 * rank, 0));
       return;
     }
@@ -178,7 +185,8 @@ void convolve(Draft& node) {
   const Integers kernel = Window(image).kernel;
   const int64_t inputs = image.channels;
   const int64_t each = node.dice.percent(50) ? node.theme.positive_size() : node.dice.between(1, 2);
-  const int64_t groups = std::max<int64_t>(1, node.is_onnx() ? node.set<int64_t>("group", draw_groups(node, inputs), 1) : 1);
+  const int64_t groups =
+      std::max<int64_t>(1, node.is_onnx() ? node.set<int64_t>("group", draw_groups(node, inputs), 1) : 1);
   if (node.is("Conv")) {
     weights_and_bias(node, 1, 2, joined({each * groups, inputs / groups}, kernel), 0, each * groups);
   } else if (node.is("ConvTranspose")) {
@@ -219,7 +227,8 @@ void pool(Draft& node) {
 
 void normalize_channels(Draft& node) {
   const int64_t channels = node.is_onnx() ? joined(node.data(0, 2, 4), {1, 1})[1] : Image(node, 0, 2).channels;
-  for (size_t i = 1; i < node.operand_count(); ++i) node.data(i, {channels}, i == 4 ? Range::kPositive : Range::kConstant);
+  for (size_t i = 1; i < node.operand_count(); ++i)
+    node.data(i, {channels}, i == 4 ? Range::kPositive : Range::kConstant);
   node.set<int64_t>("is_training", node.dice.percent(25) ? 1 : 0);
   node.set<int64_t>("num_groups", std::max<int64_t>(1, draw_groups(node, channels)));
   node.attribute("exponential_avg_factor", std::nullopt);
@@ -238,7 +247,8 @@ void normalize_layer(Draft& node) {
 
 void add_bias(Draft& node) {
   const Extents x = node.data(0, 2, 5);
-  const bool is_first = node.is("BiasAdd") && node.set<std::string>("data_format", node.dice.pick({"NHWC", "NHWC", "NCHW"})) == "NCHW";
+  const bool is_first =
+      node.is("BiasAdd") && node.set<std::string>("data_format", node.dice.pick({"NHWC", "NHWC", "NCHW"})) == "NCHW";
   if (x.size() >= 2) node.data(1, {is_first ? x[1] : x.back()});
 }
 
@@ -246,7 +256,10 @@ void recur(Draft& node) {
   const Extents x = node.data(0, 3, 3);
   if (x.size() != 3) return;
   const int64_t hidden = node.set("hidden_size", node.dice.between(1, 3));
-  const int64_t ways = node.set<std::string>("direction", node.dice.pick({"forward", "reverse", "bidirectional"})) == "bidirectional" ? 2 : 1;
+  const int64_t ways =
+      node.set<std::string>("direction", node.dice.pick({"forward", "reverse", "bidirectional"})) == "bidirectional"
+          ? 2
+          : 1;
   const int64_t rows = hidden * (node.is("LSTM") ? 4 : (node.is("GRU") ? 3 : 1));
   node.data(1, {ways, rows, x[2]}, Range::kPlain);
   node.data(2, {ways, rows, hidden}, Range::kPlain);
@@ -265,7 +278,8 @@ void resize(Draft& node) {
   const bool aligns = node.op.find_attribute("align_corners") != nullptr && node.flag("align_corners");
   node.set<int64_t>("half_pixel_centers", aligns ? 0 : dice.below(2), 0);
   Extents sizes = image.sizes;
-  for (int64_t& size : sizes) size = factor == 0 ? dice.between(1, 7) : (aligns ? factor * (size - 1) + 1 : factor * size);
+  for (int64_t& size : sizes)
+    size = factor == 0 ? dice.between(1, 7) : (aligns ? factor * (size - 1) + 1 : factor * size);
   if (!node.is_onnx()) {
     node.integers(1, sizes);
     return;
@@ -301,7 +315,8 @@ void move_batch(Draft& node) {
   block = node.integers(1, block);
   Integers amounts = draw_list(dice, 2 * block.size(), 0, to_space ? 1 : 2, 60);
   for (size_t i = 0; i < block.size() && !to_space; ++i) {
-    if (block[i] > 0) amounts[2 * i + 1] += (block[i] - (x[i + 1] + amounts[2 * i] + amounts[2 * i + 1]) % block[i]) % block[i];
+    if (block[i] > 0)
+      amounts[2 * i + 1] += (block[i] - (x[i + 1] + amounts[2 * i] + amounts[2 * i + 1]) % block[i]) % block[i];
   }
   node.integers(2, amounts, {std::ssize(block), 2});
 }

@@ -31,7 +31,8 @@ void transpose(Draft& node) {
 void reshape(Draft& node) {
   Dice& dice = node.dice;
   const Extents x = node.data(0, node.theme.regrouped(node.wish.shape));
-  Integers sizes = product(x) == product(node.wish.shape) && dice.percent(70) ? node.wish.shape : node.theme.regrouped(x);
+  Integers sizes =
+      product(x) == product(node.wish.shape) && dice.percent(70) ? node.wish.shape : node.theme.regrouped(x);
   const bool copies = node.is_onnx() && node.set<int64_t>("allowzero", dice.percent(15) ? 1 : 0, 0) == 0;
   for (size_t i = 0; i < std::min(sizes.size(), x.size()) && copies; ++i) {
     if (sizes[i] == x[i] && dice.percent(20)) sizes[i] = 0;
@@ -192,7 +193,8 @@ void gather(Draft& node) {
   const Extents x = node.data(0, 1, 4);
   const int64_t rank = std::ssize(x);
   if (x.empty()) return;
-  const int64_t axis = node.is("tf.Gather") ? 0 : node.set<int64_t>("axis", node.theme.spelled(node.theme.axis(rank), rank), 0);
+  const int64_t axis =
+      node.is("tf.Gather") ? 0 : node.set<int64_t>("axis", node.theme.spelled(node.theme.axis(rank), rank), 0);
   const int64_t size = x[counted(axis, rank)];
   Extents shape = dice.percent(25) ? Extents{size} : node.theme.shape(dice.pick({0, 0, 1, 1, 2}));
   if (node.is("GatherElements")) shape = x;

@@ -14,10 +14,10 @@ constexpr std::string_view kSymbols[] = {"n", "m", "k", "l", "p", "q", "r", "s"}
 constexpr std::string_view kFixedAttributes = "to N num num_split num_splits num_outputs values_count stash_type dtype";
 
 Tensor draw_elements(const Value& leaf, const Extents& extents, Dice& dice, const Subject& subject) {
-    const bool is_bias = leaf.type.quantization && !stores_reals(leaf.type.dtype);
-    const Range range = leaf.is_input() ? Range::kInput : Range::kConstant;
-    return draw_tensor(dice, subject, leaf.type.dtype, extents, is_bias ? Range::kPlain : range);
-  }
+  const bool is_bias = leaf.type.quantization && !stores_reals(leaf.type.dtype);
+  const Range range = leaf.is_input() ? Range::kInput : Range::kConstant;
+  return draw_tensor(dice, subject, leaf.type.dtype, extents, is_bias ? Range::kPlain : range);
+}
 
 class Mutator {
  public:
@@ -130,7 +130,8 @@ class Mutator {
     const Value* chosen = dice_.percent(50) ? dice_.among(nodes_)->result() : &leaf;
     if (chosen == nullptr) return;
     const Type old = chosen->type;
-    if (!old.quantization || old.quantization->scales.size() != 1 || !stores_reals(old.dtype) || chosen->constant) return;
+    if (!old.quantization || old.quantization->scales.size() != 1 || !stores_reals(old.dtype) || chosen->constant)
+      return;
     const auto quantization = draw_quantization(dice_, old.dtype);
     std::vector<Value*> values = leaves_;
     for (const Node* node : nodes_) values.insert(values.end(), node->results().begin(), node->results().end());
@@ -176,7 +177,8 @@ class Mutator {
     for (Value* input : sample_.graph().inputs()) {
       if (!input->type.shape || steers(*input)) continue;
       for (Dim& dim : *input->type.shape) {
-        if (!dim.is_static() || (chosen >> static_cast<unsigned>(dim.value() % 64) & 1U) == 0 || dice_.percent(10)) continue;
+        if (!dim.is_static() || (chosen >> static_cast<unsigned>(dim.value() % 64) & 1U) == 0 || dice_.percent(10))
+          continue;
         dim = are_related ? Dim::symbol(kSymbols[dim.value() % std::ssize(kSymbols)]) : Dim();
       }
       input->declared = nullptr;

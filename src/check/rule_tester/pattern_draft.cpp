@@ -17,7 +17,9 @@ const Pattern& any_value() {
   return kAny;
 }
 
-bool is_flexible(const Pattern* pattern) { return pattern->kind == Kind::kOptional || pattern->kind == Kind::kVariadic; }
+bool is_flexible(const Pattern* pattern) {
+  return pattern->kind == Kind::kOptional || pattern->kind == Kind::kVariadic;
+}
 
 bool leaves_type_open(const Pattern& pattern, const Frame& frame) {
   if (pattern.kind == Kind::kBind) return !frame[pattern.slot] && leaves_type_open(*pattern.children[0], frame);
@@ -54,7 +56,8 @@ PatternDraft::PatternDraft(Theme& shared, const Op& made, const Wish& wished, co
   if (call.kind == Kind::kCall) {
     const auto parts = std::span(call.children).subspan(1);
     for (size_t i = 0; i < parts.size(); ++i) {
-      add_places(*parts[i], std::ssize(parts.subspan(i + 1)) - std::ranges::count_if(parts.subspan(i + 1), is_flexible));
+      add_places(*parts[i],
+                 std::ssize(parts.subspan(i + 1)) - std::ranges::count_if(parts.subspan(i + 1), is_flexible));
     }
   } else {
     const int64_t most = std::min<int64_t>(op.max_operands, op.min_operands + 2);
@@ -79,11 +82,13 @@ void PatternDraft::add_places(const Pattern& pattern, int64_t least_after) {
   const bool is_bound = pattern.slot != kNoSlot && frame_[pattern.slot];
   if (pattern.kind == Kind::kVariadic) {
     const int64_t least = std::max<int64_t>(op.min_operands - taken, 0);
-    const int64_t most = op.max_operands <= kMostFixedOperands ? op.max_operands - taken : std::max(least, kLongestList);
+    const int64_t most =
+        op.max_operands <= kMostFixedOperands ? op.max_operands - taken : std::max(least, kLongestList);
     add_list(*pattern.children[0], pattern.slot, dice.between(std::max<int64_t>(least, taken == 0 ? 1 : 0), most));
   } else if (pattern.kind == Kind::kOptional) {
     const bool is_needed = taken < op.min_operands || (is("RESHAPE") && taken < 2);
-    const bool is_there = is_bound ? !frame_[pattern.slot]->is_none() : is_needed || (taken < op.max_operands && dice.percent(60));
+    const bool is_there =
+        is_bound ? !frame_[pattern.slot]->is_none() : is_needed || (taken < op.max_operands && dice.percent(60));
     places_.push_back({is_there ? pattern.children[0] : nullptr, pattern.slot});
   } else {
     const Pattern* chosen = &pattern;
@@ -100,9 +105,7 @@ void PatternDraft::add_list(const Pattern& item, Slot slot, int64_t count) {
   for (; count > 0; --count) places_.push_back({&item, kNoSlot, slot});
 }
 
-bool PatternDraft::is_free(size_t index) const {
-  return !has(index) || places_[index].is_free;
-}
+bool PatternDraft::is_free(size_t index) const { return !has(index) || places_[index].is_free; }
 
 Extents PatternDraft::operand(size_t index, const Wish& wanted) {
   if (!has(index) || has_failed_) return wanted.shape;
@@ -123,7 +126,8 @@ std::optional<AttributeValue> PatternDraft::attribute(std::string_view name, std
   }
   decided_.emplace_back(name);
   if (mention != call_.attributes.end()) {
-    if (const std::optional<Term> fixed = fixed_term(mention->value, frame_, dice)) proposal = to_attribute(*fixed, spec, wish);
+    if (const std::optional<Term> fixed = fixed_term(mention->value, frame_, dice))
+      proposal = to_attribute(*fixed, spec, wish);
   }
   if (proposal && spec != nullptr && kind_of(*proposal) != spec->kind) return std::nullopt;
   if (proposal) attributes_.push_back({std::string(name), *proposal});

@@ -25,7 +25,8 @@ class OperandSource {
 /// The draft of a node that a call in a pattern, or a bare operator, is to match.
 class PatternDraft final : public Draft {
  public:
-  PatternDraft(Theme& shared, const Op& made, const Wish& wished, const Pattern& call, Frame& frame, OperandSource& source);
+  PatternDraft(Theme& shared, const Op& made, const Wish& wished, const Pattern& call, Frame& frame,
+               OperandSource& source);
 
   size_t operand_count() const override { return places_.size(); }
   bool has(size_t index) const override { return index < places_.size() && places_[index].pattern != nullptr; }

@@ -59,7 +59,8 @@ class Search {
       ++cases_;
     }
     // The count starts anew at the first firing.
-    for (int64_t left = cases_ > 0 ? kAttemptsForEachCase * wanted : kAttemptsToFire; left > 0 && cases_ < wanted; --left) {
+    for (int64_t left = cases_ > 0 ? kAttemptsForEachCase * wanted : kAttemptsToFire; left > 0 && cases_ < wanted;
+         --left) {
       std::optional<Case> sample = next();
       if (!sample) continue;
       const Verdict verdict = try_case(*sample, subject_, dice_, kDraws);
@@ -81,7 +82,8 @@ class Search {
     for (int64_t attempt = 0; attempt < kAttemptsForSmaller; ++attempt) {
       std::optional<Case> sample = generator_.generate(dice_, true);
       if (!sample || !sample->settle() || complexity(*sample) >= complexity(counterexample)) continue;
-      if (try_case(*sample, subject_, dice_, kDraws).kind == Kind::kDiffers) counterexample = shrunk(*std::move(sample), subject_);
+      if (try_case(*sample, subject_, dice_, kDraws).kind == Kind::kDiffers)
+        counterexample = shrunk(*std::move(sample), subject_);
     }
     return counterexample;
   }
@@ -91,8 +93,10 @@ class Search {
   std::string why_untested() const {
     if (!reason_.empty()) return reason_;
     const auto& reasons = inconclusive_ > 0 ? failures_ : misses_;
-    if (reasons.empty()) return inconclusive_ > 0 ? "its tags rule out all inputs" : "no valid graph was found for its pattern";
-    const std::string& commonest = std::ranges::max_element(reasons, {}, [](const auto& each) { return each.second; })->first;
+    if (reasons.empty())
+      return inconclusive_ > 0 ? "its tags rule out all inputs" : "no valid graph was found for its pattern";
+    const std::string& commonest =
+        std::ranges::max_element(reasons, {}, [](const auto& each) { return each.second; })->first;
     return inconclusive_ > 0 ? commonest : "it never fired; most often, " + commonest;
   }
 

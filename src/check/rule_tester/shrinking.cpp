@@ -16,7 +16,8 @@ int64_t complexity(double number) {
   if (number == 0 && !std::signbit(number)) return 0;
   if (!std::isfinite(number) || number == 0) return 4;
   if (std::abs(number) > 100 || std::abs(number) < 0.01) return 6;
-  return (number == std::round(number) ? (std::abs(number) == 1 ? 1 : 2) : (2 * number == std::round(2 * number) ? 3 : 5));
+  return (number == std::round(number) ? (std::abs(number) == 1 ? 1 : 2)
+                                       : (2 * number == std::round(2 * number) ? 3 : 5));
 }
 
 Node* node_at(const Case& sample, size_t place) {
@@ -94,7 +95,8 @@ class Shrinker {
 
   void simplify_sizes() {
     std::set<int64_t, std::greater<>> sizes;
-    for (const Value* leaf : best_.leaves()) sizes.insert(best_.tensor_of(*leaf).extents().begin(), best_.tensor_of(*leaf).extents().end());
+    for (const Value* leaf : best_.leaves())
+      sizes.insert(best_.tensor_of(*leaf).extents().begin(), best_.tensor_of(*leaf).extents().end());
     for (const int64_t size : sizes) {
       for (const int64_t smaller : {int64_t{1}, int64_t{2}, size - 1}) {
         if (smaller < 1 || smaller >= size) continue;

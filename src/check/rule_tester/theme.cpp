@@ -16,8 +16,8 @@ constexpr Customs kCustoms[] = {
     {"tfl", "SHAPE", kI32, 0, 0, true, true},
 };
 
-constexpr DType kDTypes[] = {kF32, kF32, kF16, kF16, kF64, kF64, kBF16, kI32, kI32, kI64,
-                             kI64, kI8,  kU8,  kI16, kU16, kU32, kU64,  kBool};
+constexpr DType kDTypes[] = {kF32, kF32, kF16, kF16, kF64, kF64, kBF16, kI32, kI32,
+                             kI64, kI64, kI8,  kU8,  kI16, kU16, kU32,  kU64, kBool};
 constexpr DType kLiteDTypes[] = {kF32, kF32, kI32, kI32, kI64, kBool};
 constexpr double kLargestOwnSize = 64;
 
@@ -160,7 +160,8 @@ int64_t draw_opset(Dice& dice, const Dialect& dialect) {
 }
 
 std::shared_ptr<const Quantization> draw_quantization(Dice& dice, DType stored) {
-  const double scale = dice.percent(35) ? std::ldexp(1.0, static_cast<int>(dice.between(-7, -2))) : dice.real(0.01, 0.2);
+  const double scale =
+      dice.percent(35) ? std::ldexp(1.0, static_cast<int>(dice.between(-7, -2))) : dice.real(0.01, 0.2);
   if (bit_width(stored) > 8) return single_quantization(scale / 256, 0);
   const int64_t zero_point = dice.pick<int64_t>({0, -128, dice.between(-20, 20), dice.between(-128, 127)});
   return single_quantization(scale, zero_point + (stored == kU8 ? 128 : 0));

@@ -84,7 +84,8 @@ bool is_among(std::string_view word, std::string_view words);
 
 /// The same for an operator's name. One without its dialect in front stands for that operator in any dialect.
 inline bool is_named(const Op& op, std::string_view names) {
-  return is_among(op.name, names) || (names.find('.') != std::string_view::npos && is_among(op.qualified_name(), names));
+  return is_among(op.name, names) ||
+         (names.find('.') != std::string_view::npos && is_among(op.qualified_name(), names));
 }
 
 }  // namespace regraft::tester

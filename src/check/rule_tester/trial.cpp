@@ -47,7 +47,8 @@ class Comparer {
     if (wanted.is_inconclusive || (assumes_.finite && wanted.has_non_finite)) return {Kind::kInconclusive};
     const Run got = after_.run(inputs);
     if (got.failure) {
-      return {got.is_inconclusive ? Kind::kInconclusive : Kind::kDiffers, "the replacement does not run: " + *got.failure};
+      return {got.is_inconclusive ? Kind::kInconclusive : Kind::kDiffers,
+              "the replacement does not run: " + *got.failure};
     }
     if (got.is_inconclusive || (assumes_.any_rounding && (wanted.has_overflow || got.has_overflow))) {
       return {Kind::kInconclusive};
@@ -57,7 +58,8 @@ class Comparer {
     for (size_t i = 0; i < wanted.outputs.size(); ++i) {
       const Tensor& a = wanted.outputs[i];
       const Tensor& b = got.outputs[i];
-      if (a.type() != b.type()) return differs(wanted, i, fmt::format("was {} and is {}", to_string(a.type()), to_string(b.type())));
+      if (a.type() != b.type())
+        return differs(wanted, i, fmt::format("was {} and is {}", to_string(a.type()), to_string(b.type())));
       if (identical(a, b)) continue;
       if (!holds_numbers(a.dtype())) return differs(wanted, i, "has other elements");
       for (int64_t k = 0; k < a.size(); ++k) {
@@ -94,7 +96,8 @@ class Comparer {
     if (!is_float(wanted.dtype())) return false;
     const double a = wanted.number(index);
     const double b = got.number(index);
-    const bool any_sign = assumes_.any_zero_sign || assumes_.any_rounding || before_.leaves_zero_sign() || after_.leaves_zero_sign();
+    const bool any_sign =
+        assumes_.any_zero_sign || assumes_.any_rounding || before_.leaves_zero_sign() || after_.leaves_zero_sign();
     if (a == 0 && b == 0) return any_sign;
     if (!std::isfinite(a) && !std::isfinite(b)) {
       // The sign of a zero is that of its reciprocal, and the order of a sum decides whether infinities meet.
@@ -105,16 +108,19 @@ class Comparer {
   }
 
   /// Cancellation and steps make much of a small error, so the allowance is measured and not fixed.
-  void drop_roundings(std::vector<Difference>& differences, const std::vector<Tensor>& inputs, const Run& wanted, const Run& got) {
+  void drop_roundings(std::vector<Difference>& differences, const std::vector<Tensor>& inputs, const Run& wanted,
+                      const Run& got) {
     Dice noise(1);
     for (int round = 0; round < 2 * kNoisyRuns && !differences.empty(); ++round) {
       const Run& exact = round % 2 == 0 ? wanted : got;
       const Run noisy = (round % 2 == 0 ? before_ : after_).run(inputs, &noise);
       std::erase_if(differences, [&](const Difference& each) {
         const Tensor& tensor = exact.outputs[each.output];
-        if (noisy.outputs.size() != exact.outputs.size() || noisy.outputs[each.output].size() != tensor.size()) return true;
+        if (noisy.outputs.size() != exact.outputs.size() || noisy.outputs[each.output].size() != tensor.size())
+          return true;
         const double spread = distance(tensor.number(each.index), noisy.outputs[each.output].number(each.index));
-        const double gap = distance(wanted.outputs[each.output].number(each.index), got.outputs[each.output].number(each.index));
+        const double gap =
+            distance(wanted.outputs[each.output].number(each.index), got.outputs[each.output].number(each.index));
         return spread > 0 && gap <= kSpreads * spread;
       });
     }
@@ -141,7 +147,8 @@ Verdict try_case(Case& sample, const Subject& subject, Dice& dice, int draws) {
     std::vector<Tensor> inputs = draw == 0 ? sample.inputs : draw_inputs(sample, dice, subject);
     Verdict found = comparer.compare(inputs);
     if (found.kind == Kind::kDiffers) sample.inputs = std::move(inputs);
-    if (found.kind > verdict.kind || (verdict.kind == Kind::kInconclusive && verdict.reason.empty())) verdict = std::move(found);
+    if (found.kind > verdict.kind || (verdict.kind == Kind::kInconclusive && verdict.reason.empty()))
+      verdict = std::move(found);
     if (sample.inputs.empty()) break;
   }
   verdict.rewritten = rewritten;
