@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cstdio>
 
 #include "check/rule_tester/rule_tester.h"
 #include "cli/commands.h"
@@ -83,7 +82,6 @@ class RulesTest final : public Command {
   Status run(Report& report) override {
     if (!(cases_ >= 1 && cases_ <= kMostCases)) fail("--cases takes a number from 1 to {:.0f}", kMostCases);
     Loaded loaded = load(rules_);
-    for (const std::string& warning : loaded.set->warnings()) std::fprintf(stderr, "%s\n", warning.c_str());
     pick(loaded.rules);
     std::array<std::vector<std::string>, kOutcomes.size()> names;
     Json details = Json::array();
@@ -135,11 +133,12 @@ class RulesTest final : public Command {
         fmt::format("{:<9} {}", kOutcomes[static_cast<size_t>(test.outcome)], printable(rule.name));
     if (test.outcome == Outcome::kPassed)
       return report.line("{} ({} graph{})", head, test.cases, test.cases == 1 ? "" : "s");
-    if (test.outcome == Outcome::kSkipped) return report.line("{} (it does not claim to keep values)", head);
+    if (test.outcome == Outcome::kSkipped) return report.line("{} ({})", head, test.reason);
     report.line("{} ({}): {}", head, rule.location.file_and_line(), test.reason);
     if (test.outcome == Outcome::kUntested) {
-      if (test.reason.find("example") == std::string::npos &&
-          test.reason.find("not implemented") == std::string::npos) {
+      if (test.reason.find("not implemented") != std::string::npos) {
+        report.line("  help: to accept that such operators cannot be evaluated, tag the rule [opaque]");
+      } else if (test.reason.find("example") == std::string::npos) {
         report.line(
             "  help: after the rule, write a graph that it fires on: example graph(x: f32[2, 3]) {{ return ... }}");
       }

@@ -13,11 +13,14 @@
 namespace regraft {
 namespace {
 
-bool holds_values(const Term& term) {
+/// Whether `term` has a value for each result of `root`, and is not the elements of one constant.
+bool lists_results(const Term& term, const Node& root) {
   const auto* list = term.get<Term::List>();
-  return list != nullptr && std::ranges::any_of(*list, [](const Term& item) {
-           return item.value() != nullptr && !item.value()->constant;
-         });
+  if (list == nullptr) return false;
+  const bool has_one_for_each = list->size() > 1 && list->size() == root.results().size();
+  return std::ranges::any_of(*list, [&](const Term& item) {
+    return item.value() != nullptr && (has_one_for_each || !item.value()->constant);
+  });
 }
 
 void import_opset(Graph& graph, const Op& op) {
@@ -58,7 +61,7 @@ Transaction::Transaction(const Match& match, std::span<const Term> results, Buil
 Transaction::Check Transaction::pair_results(std::span<const Term> results) {
   std::span<Value* const> olds = match_.roots;
   const Location& location = match_.rule->results.empty() ? match_.rule->location : match_.rule->results[0].location;
-  if (olds.size() == 1 && (results.size() > 1 || holds_values(results[0]))) {
+  if (olds.size() == 1 && (results.size() > 1 || lists_results(results[0], *olds[0]->producer()))) {
     olds = olds[0]->producer()->results();
     if (results.size() == 1) results = *results[0].get<Term::List>();
   }

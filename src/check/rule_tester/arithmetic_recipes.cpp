@@ -17,15 +17,14 @@ bool takes_booleans(const Draft& node, size_t index) {
 
 /// What the pattern constrains comes first, so that the rest can fit it.
 void broadcast_operands_of(Draft& node, DType dtype, bool broadcasts) {
-  Dice& dice = node.dice;
-  std::optional<Extents> whole;
+  Extents whole = node.wish.shape;
+  bool has_whole = false;
   for (const bool free : {false, true}) {
     for (size_t i = 0; i < node.operand_count(); ++i) {
       if (!node.has(i) || node.is_free(i) != free) continue;
-      Extents shape = whole.value_or(node.wish.shape);
-      const bool is_alone = node.operand_count() == 1;
-      if (broadcasts && !is_alone && dice.percent(whole ? (free ? 100 : 25) : 12))
-        shape = node.theme.broadcasting(shape);
+      const bool varies =
+          broadcasts && node.operand_count() > 1 && node.dice.percent(has_whole ? (free ? 100 : 25) : 12);
+      Extents shape = varies ? node.theme.broadcasting(whole) : whole;
       if (takes_booleans(node, i)) {
         shape = node.operand(i, {kBool, shape});
       } else if (dtype == kUnknown) {
@@ -34,8 +33,11 @@ void broadcast_operands_of(Draft& node, DType dtype, bool broadcasts) {
         shape = node.operand(i, {dtype, shape});
         if (const Value* made = node.operands()[i]) dtype = made->type.dtype;
       }
-      const std::optional<Shape> both = whole ? broadcast(shape_of(*whole), shape_of(shape)) : std::nullopt;
-      whole = both ? static_extents(*both) : shape;
+      const Value* made = node.operands()[i];
+      const bool sets_shape = !has_whole && !varies && made != nullptr && !made->constant;
+      const std::optional<Shape> both = broadcast(shape_of(whole), shape_of(shape));
+      whole = both && broadcasts && !sets_shape ? static_extents(*both).value_or(shape) : shape;
+      has_whole |= whole == shape;
     }
   }
 }
@@ -204,6 +206,11 @@ constexpr Recipe kRecipes[] = {
      along_axis},
     {"TopK TopKV2 TOPK_V2", top_k},
     {"Dropout", dropout},
+    {"Bucketize BUCKETIZE",
+     [](Draft& node) {
+       node.operand(0, {node.theme.dtype, node.wish.shape});
+       node.set<std::vector<double>>("boundaries", {-1.5, 0, node.dice.pick({0.0, 1.0, 2.5})});
+     }},
     {"ConstantOfShape Fill FILL RandomUniform RandomStandardNormal", fill},
     {"Range RANGE", range},
     {"OneHot ONE_HOT", one_hot},

@@ -30,10 +30,9 @@ constexpr std::string_view kUnrounded =
     "spacetobatchnd spacetodepth split splittosequence splitv squeeze stopgradient stridedslice tile transpose trilu "
     "unpack unsqueeze where xor zeroslike";
 constexpr std::string_view kPicking =
-    "clip clipbyvalue max maximum min minimum reducemax reducemin relu relu0to1 relu6 relun1to1 resizenearestneighbor "
-    "sign thresholdedrelu";
-constexpr std::string_view kRanking =
-    "argmax argmin globalmaxpool hardmax maxpool maxpool2d maxpool3d maxpoolv2 topk topkv2";
+    "argmax argmin clip clipbyvalue globalmaxpool hardmax max maximum maxpool maxpool2d maxpool3d maxpoolv2 min "
+    "minimum reducemax reducemin relu relu0to1 relu6 relun1to1 resizenearestneighbor sign thresholdedrelu topk topkv2";
+
 constexpr std::string_view kExactlyRounded =
     "add addv2 biasadd cast castlike dequantize dequantizelinear div inv mul quantize quantizelinear realdiv "
     "reciprocal "
@@ -48,8 +47,33 @@ Latitude latitude_of(const Node& node) {
   const bool clamps = activation != nullptr && *activation != "NONE";
   if (is_among(name, kUnrounded)) return {Rounding::kNone, clamps};
   if (is_among(name, kPicking)) return {Rounding::kNone, true};
-  if (is_among(name, kRanking)) return {Rounding::kNone, true, true};
-  return is_among(name, kExactlyRounded) ? Latitude{Rounding::kExact, clamps} : Latitude{};
+
+  if (is_among(name, kExactlyRounded)) return {Rounding::kExact, clamps};
+  return {Rounding::kLoose, true, name.find("conv") != std::string::npos};
+}
+
+/// Whether the evaluator gave up, and so says nothing against the graph.
+bool is_refusal(std::string_view message) {
+  static constexpr std::string_view kPhrases[] = {"not implemented", "not supported", "runtimes d", "undefined",
+                                                  "to be exact"};
+  return std::ranges::any_of(
+      kPhrases, [message](std::string_view phrase) { return message.find(phrase) != std::string_view::npos; });
+}
+
+/// A basic operation that makes such a number of others like it has not rounded.
+bool is_short(double number) {
+  int exponent = 0;
+  const double digits = std::ldexp(std::frexp(number, &exponent), 8);
+  return !std::isfinite(number) || (digits == std::floor(digits) && std::abs(exponent) <= 7);
+}
+
+bool is_short(const Datum& datum) {
+  const Tensor& tensor = datum.tensor;
+  if (!tensor || !is_float(tensor.dtype())) return true;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (!is_short(tensor.number(i))) return false;
+  }
+  return bit_width(tensor.dtype()) >= 32;
 }
 
 struct Contents {
@@ -132,7 +156,7 @@ Run Execution::run(const std::vector<Tensor>& inputs, Dice* noise) {
     for (size_t i = 0; i < outputs.size(); ++i) add_outputs(outputs[i], graph_.outputs()[i], run_);
   } catch (const Error& error) {
     run_.failure = error.what();
-    run_.is_inconclusive |= run_.failure->find("not implemented") != std::string::npos;
+    run_.is_inconclusive |= is_refusal(*run_.failure);
   }
   return std::move(run_);
 }
@@ -161,12 +185,19 @@ void Execution::run(const Node& node) {
   if (can_evaluate(node) && has_large_result(node, operands)) fail("so large a result is not implemented");
   const Latitude& latitude = latitudes_[node.id()];
   const Contents before = contents_of(operands);
-  run_.is_inconclusive |= latitude.nan && before.has_nan;
+  if (latitude.padding && operands.size() > 1) {
+    const Contents weights = contents_of({&operands[1], 1});
+    run_.is_inconclusive |= weights.has_nan || weights.has_infinity;
+  }
   const bool is_blurred = noise_ != nullptr && rounds(latitude);
+  const bool may_be_exact = is_blurred && latitude.rounding == Rounding::kExact &&
+                            std::ranges::all_of(operands, [](const Datum& each) { return is_short(each); });
   // An error in the first float stands for those within the operator. A later one may be an exponent or a scale.
   const auto first =
       std::ranges::find_if(operands, [](const Datum& each) { return each.tensor && is_float(each.tensor.dtype()); });
-  if (is_blurred && first != operands.end()) blur(first->tensor, *node.operand(first - operands.begin()));
+  if (is_blurred && !may_be_exact && first != operands.end()) {
+    blur(first->tensor, *node.operand(first - operands.begin()), false);
+  }
 
   const auto run_body = [this](Graph& body, std::vector<Datum> inputs) { return run(body, std::move(inputs)); };
   const BodyRunner runner(run_body);
@@ -179,11 +210,11 @@ void Execution::run(const Node& node) {
   for (const Value* result : node.results()) {
     if (result == nullptr) continue;
     Datum& datum = data_[result->id()] = std::move(results[result->result_index()]);
-    if (is_blurred && datum.tensor) blur(datum.tensor, *result);
+    if (is_blurred && datum.tensor) blur(datum.tensor, *result, may_be_exact);
   }
 }
 
-void Execution::blur(Tensor& tensor, const Value& value) const {
+void Execution::blur(Tensor& tensor, const Value& value, bool spares_short) const {
   const DType dtype = tensor.dtype();
   const bool holds_codes = any_rounding_ && value.type.quantization && stores_reals(dtype);
   if (!is_float(dtype) && !holds_codes) return;
@@ -192,6 +223,7 @@ void Execution::blur(Tensor& tensor, const Value& value) const {
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const double sign = noise_->pick({1.0, -1.0});
     const double number = exact.number(i);
+    if (spares_short && !holds_codes && is_short(number)) continue;
     tensor.set_number(i, holds_codes ? number + sign : number * (1 + sign * noise_->real(0.5, 1) * precision(dtype)));
     if (holds_codes && tensor.number(i) != number + sign) tensor.set_number(i, number);
   }

@@ -18,7 +18,9 @@ struct Latitude {
 
   Rounding rounding = Rounding::kLoose;
   bool zero_sign = true;
-  bool nan = false;
+
+  /// Whether a weight that is not finite meets the padding.
+  bool padding = false;
 };
 
 /// One run of a graph.
@@ -56,7 +58,7 @@ class Execution {
   std::vector<Datum> run(const Graph& graph, std::vector<Datum> inputs);
   void run(const Node& node);
   bool rounds(const Latitude& latitude) const;
-  void blur(Tensor& tensor, const Value& value) const;
+  void blur(Tensor& tensor, const Value& value, bool spares_short) const;
 
   const Graph& graph_;
   bool any_rounding_;

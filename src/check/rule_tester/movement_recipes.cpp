@@ -249,6 +249,17 @@ void measure(Draft& node) {
   node.result_count = node.operand_count();
 }
 
+void reverse_sequences(Draft& node) {
+  const Extents x = node.data(0, 2, 4);
+  if (x.size() < 2) return;
+  const int64_t batch = node.dice.below(2);
+  for (const char* name : {"batch_axis", "batch_dim"}) node.set(name, batch);
+  for (const char* name : {"time_axis", "seq_dim"}) node.set(name, 1 - batch);
+  Integers lengths(x[batch]);
+  std::ranges::generate(lengths, [&] { return node.dice.between(0, x[1 - batch]); });
+  node.integers(1, lengths);
+}
+
 void sequence_item(Draft& node) {
   node.data(0, node.wish.shape);
   node.integer(1, node.dice.between(-2, 1));
@@ -271,6 +282,7 @@ constexpr Recipe kRecipes[] = {
     {"Pad PadV2 MirrorPad PAD PADV2 MIRROR_PAD", pad},
     {"Shape ShapeN Size Rank SHAPE RANK", measure},
     {"SequenceAt", sequence_item},
+    {"ReverseSequence REVERSE_SEQUENCE", reverse_sequences},
     {"Trilu",
      [](Draft& node) {
        node.data(0, 2, 4);

@@ -159,8 +159,9 @@ class Mutator {
     const Tensor tensor = constant.constant;
     const Customs& customs = customs_of(*subject_.dialect);
     const Integers sizes = steers(constant) && tensor.rank() == 1 ? tensor.integers() : Integers{-1};
-    const bool is_shape = std::ranges::all_of(sizes, [](int64_t size) { return size >= 0; }) &&
-                          product(sizes) <= Case::kMostElements && tensor.dtype() == customs.index_dtype;
+    const bool is_shape =
+        std::ranges::all_of(sizes, [](int64_t size) { return size >= 0 && size <= Case::kMostElements; }) &&
+        product(sizes) <= Case::kMostElements && tensor.dtype() == customs.index_dtype;
     if (!is_shape || dice_.percent(30)) {
       return constant.replace_uses_with(sample_.add_input(tensor, constant.type.quantization));
     }

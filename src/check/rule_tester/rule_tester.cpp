@@ -21,22 +21,22 @@ using namespace tester;
 using Kind = Verdict::Kind;
 using Outcome = RuleTest::Outcome;
 
+constexpr std::string_view kOpaqueTag = "opaque";
 constexpr int kDraws = 4;
 constexpr int64_t kAttemptsForEachCase = 12;
 constexpr int64_t kAttemptsToFire = 30'000;
-constexpr int64_t kMostInconclusive = 1000;
+constexpr int64_t kMostInconclusive = 500;
 constexpr int64_t kAttemptsForSmaller = 1500;
 constexpr int64_t kSmallAtFirst = 60;
 constexpr size_t kMostKept = 64;
 constexpr int64_t kExplainedMisses = 200;
 
-/// Why the rule does not fire at the case's last node that it could.
+/// Why the rule does not fire at the first output.
 std::string why_idle(const Case& sample, const Rule& rule) {
   Node* root = sample.graph().outputs().empty() ? nullptr : sample.graph().outputs()[0]->producer();
   if (root == nullptr) return "it has no node";
   sample.graph().sort();
-  const std::string reason = explain(rule, *root).reason;
-  return reason.substr(0, reason.find("; "));
+  return explain(rule, *root).reason;
 }
 
 /// Draws new graphs, and mutates those on which the rule fired.
@@ -49,14 +49,17 @@ class Search {
     for (Case& example : read_examples(subject_, dice_)) {
       const Verdict verdict = try_case(example, subject_, dice_, kDraws);
       if (verdict.kind == Kind::kDiffers) return example;
-      if (verdict.kind != Kind::kAgrees) {
-        reason_ = verdict.kind == Kind::kIdle ? "it does not fire on its example: " + why_idle(example, *subject_.rule)
-                                              : "its example shows nothing: " + verdict.reason;
-        cases_ = 0;
+      if (verdict.kind == Kind::kIdle) {
+        reason_ = "it does not fire on its example: " + why_idle(example, *subject_.rule);
+        cases_ = inconclusive_ = 0;
         return std::nullopt;
       }
+      if (verdict.kind == Kind::kAgrees) {
+        ++cases_;
+      } else {
+        note(example, verdict);
+      }
       examples_.push_back(example);
-      ++cases_;
     }
     // The count starts anew at the first firing.
     for (int64_t left = cases_ > 0 ? kAttemptsForEachCase * wanted : kAttemptsToFire; left > 0 && cases_ < wanted;
@@ -89,6 +92,7 @@ class Search {
   }
 
   int64_t cases() const { return cases_; }
+  bool fired_in_vain() const { return cases_ == 0 && inconclusive_ > 0; }
 
   std::string why_untested() const {
     if (!reason_.empty()) return reason_;
@@ -101,7 +105,8 @@ class Search {
   }
 
  private:
-  std::optional<Case> next() {
+  /// Nothing if it is invalid, or asks for a tensor that cannot be.
+  std::optional<Case> next() try {
     // Where new graphs seldom fire, more is learnt from changing those that did.
     const bool is_rare = new_graphs_ > 8 * (kept_new_graphs_ + 4);
     std::optional<Case> sample;
@@ -116,6 +121,8 @@ class Search {
       } while (dice_.percent(45));
     }
     return sample && sample->settle() ? sample : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
   }
 
   void keep(Case sample) {
@@ -132,7 +139,8 @@ class Search {
       ++inconclusive_;
       if (!verdict.reason.empty()) ++failures_[printable(verdict.reason)];
     } else if (++explained_ <= kExplainedMisses) {
-      ++misses_[why_idle(sample, *subject_.rule)];
+      const std::string reason = why_idle(sample, *subject_.rule);
+      ++misses_[reason.substr(0, reason.find("; "))];
     }
   }
 
@@ -175,6 +183,9 @@ RuleTest refutation(Case counterexample, const Subject& subject) {
   for (Value* input : graph.inputs()) {
     if (input->name.empty()) input->name = "x";
   }
+  for (const Node& node : graph) {
+    if (node.result() != nullptr && node.result()->name.empty()) node.result()->name = "t";
+  }
   assign_names(*counterexample.model);
   Dice dice(1);
   const Verdict verdict = try_case(counterexample, subject, dice, 0);
@@ -188,7 +199,9 @@ RuleTest refutation(Case counterexample, const Subject& subject) {
 }  // namespace
 
 RuleTest test_rule(const Rule& rule, std::string_view dialect, int64_t cases) {
-  if (rule.has(Rule::kAbstract) || rule.results.empty()) return {Outcome::kSkipped};
+  if (rule.has(Rule::kAbstract) || rule.results.empty()) {
+    return {.outcome = Outcome::kSkipped, .reason = "it does not claim to keep values"};
+  }
   const std::string own = examples_of(*rule.location.source, rule.location.span).dialect;
   const Subject subject(rule, *find_dialect(own.empty() ? dialect : own));
   Search search(subject);
@@ -197,6 +210,8 @@ RuleTest test_rule(const Rule& rule, std::string_view dialect, int64_t cases) {
     test.missing_tags = missing_tags(subject, cases);
     return test;
   }
+  const bool is_opaque = search.fired_in_vain() && std::ranges::count(rule.tags, kOpaqueTag) > 0;
+  if (is_opaque) return {.outcome = Outcome::kSkipped, .reason = search.why_untested()};
   if (search.cases() == 0) return {.outcome = Outcome::kUntested, .reason = search.why_untested()};
   return {Outcome::kPassed, search.cases()};
 }

@@ -15,7 +15,7 @@ struct RuleTest {
     kPassed,
     kRefuted,
     kUntested,  ///< It never fired, or its graphs cannot be evaluated.
-    kSkipped,   ///< It is `abstract`, or a composite without a lowering, and so claims nothing about values.
+    kSkipped,   ///< It claims nothing about values, or is tagged `opaque` and cannot be evaluated.
   };
 
   Outcome outcome = Outcome::kPassed;
@@ -23,7 +23,7 @@ struct RuleTest {
   /// The graphs on which it fired and kept the results.
   int64_t cases = 0;
 
-  /// What differs, or why it is untested. Safe to print.
+  /// What differs, or why it is untested or skipped. Safe to print.
   std::string reason = {};
 
   /// In the text form, with the inputs as their defaults, so that it runs as it is.

@@ -67,6 +67,9 @@ class Comparer {
       }
     }
     if (!differences.empty() && is_uncertain()) drop_roundings(differences, inputs, wanted, got);
+    if (!differences.empty() && assumes_.any_rounding && wanted.has_non_finite && hides_overflow(inputs)) {
+      return {Kind::kInconclusive};
+    }
     if (differences.empty()) {
       const bool is_empty = std::ranges::all_of(wanted.outputs, [](const Tensor& each) { return each.size() == 0; });
       return is_empty ? Verdict{Kind::kInconclusive, "it fired on empty tensors alone"} : Verdict{Kind::kAgrees};
@@ -85,6 +88,17 @@ class Comparer {
   };
 
   bool is_uncertain() const { return before_.is_uncertain() || after_.is_uncertain(); }
+
+  /// A run cannot tell an overflow from an infinity that another element of the operand had already.
+  bool hides_overflow(std::vector<Tensor> inputs) {
+    for (Tensor& input : inputs) {
+      input = editable(input);
+      for (int64_t i = 0; i < input.size(); ++i) {
+        if (!std::isfinite(input.number(i))) input.set_number(i, 1);
+      }
+    }
+    return before_.run(inputs).has_overflow || after_.run(inputs).has_overflow;
+  }
 
   static Verdict differs(const Run& run, size_t output, std::string_view how) {
     const std::string_view name = run.sources[output]->name;
