@@ -165,7 +165,7 @@ Expression list(const Syntax& syntax, Scope& scope) {
     const Expression& compiled = result.children.emplace_back(element(item, scope));
     if (compiled.kind == Kind::kLiteral) constants.push_back(compiled.literal);
   }
-  return constants.size() == result.children.size() ? literal(std::move(constants), syntax, scope) : result;
+  return constants.size() == result.children.size() ? literal(std::move(constants), syntax, scope) : std::move(result);
 }
 
 Expression comprehension(const Syntax& syntax, Scope& scope) {

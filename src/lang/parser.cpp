@@ -205,7 +205,7 @@ class Parser {
       }
       deepen();
     }
-    return lexer_.accept(":") ? typed(std::move(result)) : result;
+    return lexer_.accept(":") ? typed(std::move(result)) : std::move(result);
   }
 
   Syntax primary_pattern() {
@@ -341,7 +341,7 @@ class Parser {
   Syntax item() {
     const uint32_t begin = here();
     Syntax value = expression();
-    return lexer_.accept("...") ? make(Kind::kSpread, begin, "", std::move(value)) : value;
+    return lexer_.accept("...") ? make(Kind::kSpread, begin, "", std::move(value)) : std::move(value);
   }
 
   Syntax call(Syntax callee, const std::string& repetition, bool in_pattern) {
