@@ -6,6 +6,8 @@
 #include "engine/matcher.h"
 #include "host_rule.h"
 #include "pipelines/convert.h"
+#include "pipelines/optimize.h"
+#include "pipelines/rescues.h"
 #include "pipelines/shipped_packs.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -79,8 +81,9 @@ nb::tuple summarize(const RewriteReport& report) {
 /// `pipeline` is "optimize", "rewrite" or "sweep". `replace` takes the position of one of `rules`, its match and the
 /// builder, and returns a list of values and literals, which is empty to decline.
 nb::tuple run_rules(Model& model, const std::string& pipeline, const nb::list& files, const nb::list& rules,
-                    const nb::list& skip, const nb::callable& replace) {
-  RuleChoice choice{.files = to_texts(files), .skip = to_texts(skip)};
+                    const nb::list& skip, const nb::bytes& target, const nb::callable& replace) {
+  RuleChoice choice{.files = to_texts(files), .skip = to_texts(skip), .target = {target.c_str(), target.size()}};
+  if (!choice.target.empty()) prepare_for_rescues(model);
   for (const HostRule* host : pointers_in<HostRule>(rules)) choice.rules.push_back(&host->rule());
   RewriteOptions options{.once = pipeline == "sweep"};
   options.replacer = [&](Match& match, Builder& builder) {

@@ -151,6 +151,7 @@ def run_rules(
     files: list[bytes],
     rules: list[Rule],
     skip: list[str],
+    target: bytes,
     replace: Callable[[int, Match, Builder], list[Any]],
     /,
 ) -> tuple[dict[str, int], list[int], list[tuple[str, str, str, bool]]]: ...

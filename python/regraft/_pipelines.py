@@ -106,13 +106,17 @@ def rule(name: str | None = None, tag: str | Sequence[str] = ()) -> Callable[[Ca
 Rules: TypeAlias = Rule | DFPatternCallback | Path
 
 
-def _run(pipeline: str, source: Source, rules: Rules | Iterable[Rules], skip: str | Iterable[str]) -> Runner:
+def _run(
+    pipeline: str, source: Source, rules: Rules | Iterable[Rules], skip: str | Iterable[str], target: Path = ""
+) -> Runner:
     given = [rules] if isinstance(rules, Rule | DFPatternCallback | str | os.PathLike) else [*rules]
     given += [each for each in _registered.values() if pipeline == "optimize" and each not in given]
     own = [each._as_rule() for each in given if isinstance(each, Rule | DFPatternCallback)]
     files = [os.fsencode(each) for each in given if not isinstance(each, Rule | DFPatternCallback)]
     runner = Runner(working_copy(source), own)
-    runner.run(pipeline, range(len(own)), files, [skip] if isinstance(skip, str) else [*skip])
+    runner.run(
+        pipeline, range(len(own)), files, [skip] if isinstance(skip, str) else [*skip], target=os.fsencode(target)
+    )
     return runner
 
 
@@ -121,15 +125,21 @@ def _like(source: Any, model: Model) -> Any:
 
 
 @overload
-def optimize(source: Model | Path, rules: Rules | Iterable[Rules] = (), skip: str | Iterable[str] = ()) -> Model: ...
+def optimize(
+    source: Model | Path, rules: Rules | Iterable[Rules] = (), skip: str | Iterable[str] = (), target: Path = ""
+) -> Model: ...
 @overload
-def optimize(source: Proto, rules: Rules | Iterable[Rules] = (), skip: str | Iterable[str] = ()) -> Proto: ...
-def optimize(source: Source, rules: Rules | Iterable[Rules] = (), skip: str | Iterable[str] = ()) -> Any:
+def optimize(
+    source: Proto, rules: Rules | Iterable[Rules] = (), skip: str | Iterable[str] = (), target: Path = ""
+) -> Proto: ...
+def optimize(
+    source: Source, rules: Rules | Iterable[Rules] = (), skip: str | Iterable[str] = (), target: Path = ""
+) -> Any:
     """The default pipeline, after `rules` and the registered ones. `skip` leaves out rules by name or tag.
 
-    Returns a new model, or a `ModelProto` for one.
+    `target` adds the rescues of a shipped target or a rule file. Returns a new model, or a `ModelProto` for one.
     """
-    return _like(source, _run("optimize", source, rules, skip).finish())
+    return _like(source, _run("optimize", source, rules, skip, target).finish())
 
 
 def apply_rules(source: Source, rules: Rules | Iterable[Rules], skip: str | Iterable[str] = ()) -> Model:

@@ -7,7 +7,6 @@
 #include "cli/rewrite_report.h"
 #include "cli/transform.h"
 #include "dialects/onnx/opset_raising.h"
-#include "pipelines/legalize.h"
 #include "pipelines/rescues.h"
 #include "pipelines/shipped_packs.h"
 #include "support/text.h"
@@ -100,7 +99,7 @@ class Optimize final : public Command {
   }
 
   Status run(Report& report) override {
-    if (!choice_.target.empty()) options_.source.prepare = fix_shapes_for_targets;
+    if (!choice_.target.empty()) options_.source.prepare = prepare_for_rescues;
     const auto change = [&](Model& model) {
       RuleSet rules(model.dialect, shipped_packs());
       const std::vector<Stage> stages = optimize_stages(rules, model.dialect, choice_);

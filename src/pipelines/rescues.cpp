@@ -4,6 +4,7 @@
 
 #include "dialects/tflite/tflite.h"
 #include "dialects/tflite/work.h"
+#include "pipelines/legalize.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -50,6 +51,18 @@ std::vector<const Rule*> rescues_for(RuleSet& set, const std::string& target, st
          printable(target));
   }
   return rules;
+}
+
+void prepare_for_rescues(Model& model) {
+  std::vector<const Value*> open;
+  std::ranges::copy_if(model.graph().inputs(), std::back_inserter(open),
+                       [](const Value* input) { return !input->type.extents(); });
+  fix_shapes_for_targets(model);
+  for (const Value* input : open) {
+    if (!input->type.extents()) continue;
+    model.warnings.push_back(fmt::format("the target needs static shapes, so the input '{}' is now {}",
+                                         printable(input->name), to_string(*input->type.shape)));
+  }
 }
 
 std::vector<AddedWork> added_work(const RewriteReport& report) {

@@ -26,6 +26,9 @@ const TargetCompiler* compiler_of(std::string_view target);
 /// model of `dialect`.
 std::vector<const Rule*> rescues_for(RuleSet& set, const std::string& target, std::string_view dialect);
 
+/// Fixes the open sizes of the inputs as the target's compiler will, with a warning, since callers may notice.
+void prepare_for_rescues(Model& model);
+
 /// What one rescue adds to a run of the model. It may be negative.
 struct AddedWork {
   std::string_view rule;

@@ -78,6 +78,15 @@ def test_a_sum_is_within_one_step_of_the_real_one(tmp_path):
     np.testing.assert_allclose(got[y.name], real.clip(-128, 127), atol=0.6)
 
 
+def test_a_long_flat_softmax_rounds_to_zero(tmp_path):
+    """The reference kernel is undefined here."""
+    net = Net()
+    x = net.input([1, 1001], np.int8, 0.1)
+    y = net.op("SOFTMAX", x, out=net.value(None, np.int8, 1 / 256, -128), beta=1.0)
+    (tmp_path / "model.tflite").write_bytes(net.build(y))
+    assert np.all(run_regraft(tmp_path / "model.tflite", {x.name: np.zeros([1, 1001], np.int8)})[y.name] == -128)
+
+
 @pytest.mark.parametrize(
     ("op", "encoding", "message"),
     [

@@ -131,7 +131,10 @@ def converted(body, *shapes, dtype=np.int8, seed=0):
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function.get_concrete_function(*specs)])
     if dtype != np.float32:
         rng = np.random.default_rng(seed)
-        samples = [[rng.uniform(-2.5, 3, [size or 1 for size in shape]).astype(np.float32) for shape in shapes] for _ in range(8)]
+        samples = [
+            [rng.uniform(-2.5, 3, [size or 1 for size in shape]).astype(np.float32) for shape in shapes]
+            for _ in range(8)
+        ]
         converter.representative_dataset = lambda: iter(samples)
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         converter.inference_input_type = converter.inference_output_type = tf.as_dtype(dtype)

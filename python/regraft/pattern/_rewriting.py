@@ -96,6 +96,7 @@ class Runner:
         files: Sequence[bytes] = (),
         skip: Sequence[str] = (),
         roots: set[Value] | None = None,
+        target: bytes = b"",
     ) -> set[int]:
         """Runs the engine with the rules at these positions, and returns the ids of the nodes that it rewrote."""
         model = self.model
@@ -118,7 +119,7 @@ class Runner:
         with model._frozen(infer=bool(chosen)):
             engine_rules = [self.compiled[index].rule for index in chosen]
             counts, rewritten, declines = _core.run_rules(
-                model._raw, pipeline, [*files], engine_rules, [*skip], replace
+                model._raw, pipeline, [*files], engine_rules, [*skip], target, replace
             )
         model._instances.clear()
         self.applied.update(counts)

@@ -56,7 +56,10 @@ void add_zero_bias(Node& convolution, size_t channel_axis) {
     for (float& scale : quantization->scales) scale *= data.quantization->scales[0];
     quantization->zero_points.resize(quantization->scales.size());
   }
-  const DType dtype = dialect().literal_dtype(convolution.op(), 2, convolution.operands().first(1), true);
+  const auto* stated = std::get_if<std::string>(convolution.find_attribute("quantized_bias_type"));
+  const DType dtype = stated != nullptr && *stated == "INT32"
+                          ? DType::kI32
+                          : dialect().literal_dtype(convolution.op(), 2, convolution.operands().first(1), true);
   Tensor zeros = Tensor::splat(Tensor::scalar(dtype, 0), {(*weights.shape)[channel_axis].value()});
   convolution.set_operand(2, &convolution.graph().make_constant(std::move(zeros), std::move(quantization)));
 }

@@ -153,3 +153,11 @@ def test_weights_are_views_that_outlive_their_model(tmp_path):
     (tmp_path / "in.onnx").unlink()
     gc.collect()
     assert np.array_equal(view, weights) and np.array_equal(folded.numpy(), -weights)
+
+
+def test_optimize_takes_a_target():
+    model = regraft.Model.from_text(
+        "dialect tfl graph(x: i8[n, 4, 4, 8]{scale = 0.5, zero_point = 3}) { return DEPTH_TO_SPACE(x, block_size = 2) }"
+    )
+    assert "rescue_depth_to_space" not in regraft.optimize(model).applied
+    assert regraft.optimize(model, target="ethos-u55").applied["rescue_depth_to_space"] == 1

@@ -30,12 +30,13 @@ void softmax_of_bytes(std::vector<int32_t>& values, int64_t depth, double step, 
     for (const int32_t value : row) sum += shifted_right(powers[-value], 12);
     const int zeros = std::countl_zero(static_cast<uint32_t>(sum));
     const int shift = 12 - zeros + 31 - bit_width(output.dtype);
-    if (sum > INT32_MAX || shift > 31) fail("its exponentials add up to more than the reference kernel can hold");
+    if (sum > INT32_MAX) fail("its exponentials add up to more than the reference kernel can hold");
     const Fraction inverse = gemmlowp::one_over_one_plus_x_for_x_in_0_1(
         Fraction::FromRaw(static_cast<int32_t>((sum << zeros) - (int64_t{1} << 31))));
     for (int32_t& value : row) {
       const int32_t share = (inverse * Fraction::FromRaw(powers[-value])).raw();
-      value = output.range.clamp(shifted_right(share, shift) + output.range.lowest);
+      // From a sum of 512 on, each share rounds to 0, and the reference kernel's shift is undefined.
+      value = output.range.clamp((shift > 31 ? 0 : shifted_right(share, shift)) + output.range.lowest);
     }
   });
 }
