@@ -15,7 +15,7 @@ from tensorflow.lite.tools import flatbuffer_utils
 
 from helpers import PROGRAM, ROOT, assert_same, regraft, regraft_error, regraft_json, save
 from npu_layers import NpuLayers, legalized
-from tensorflow_oracle import interpreter, run_tflite, tflite_ops
+from tensorflow_oracle import run_tflite, tflite_ops
 from tflite_models import converted, random_inputs
 
 IMAGE = (1, 9, 10, 4)
@@ -170,16 +170,8 @@ def test_a_partitioned_model_runs_in_tflite(tmp_path):
     report = regraft_json("partition", source, "--target", "ethos-u55", "-o", result, "--check")
     assert [len(region["nodes"]) for region in report["regions"]] == [1, 2]
     inputs = random_inputs(source)
-
-    def with_default_kernels(path):
-        runner = interpreter(path, reference=False)
-        runner.allocate_tensors()
-        runner.set_tensor(runner.get_input_details()[0]["index"], *inputs.values())
-        runner.invoke()
-        return {each["name"]: runner.get_tensor(each["index"]) for each in runner.get_output_details()}
-
     assert tflite_ops(result) == ["STABLEHLO_COMPOSITE", "CONV_2D", "STABLEHLO_COMPOSITE"]
-    assert_same(with_default_kernels(source), with_default_kernels(result))
+    assert_same(run_tflite(source, inputs), run_tflite(result, inputs))
 
 
 def test_a_copy_of_the_target_can_change_a_limit(tmp_path):
