@@ -4,9 +4,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 TF_BIN := .venv-tf/bin
 CORPUS := build/corpus
+FUZZ_SECONDS ?= 600
 CXX_FILES = $(shell find src tests python -name '*.cpp' -o -name '*.h')
 
-.PHONY: all demo test lint format bench sanitize clean develop-packages test-build
+.PHONY: all demo test lint format bench sanitize fuzz clean develop-packages test-build
 .NOTPARALLEL:
 
 all:
@@ -42,6 +43,13 @@ sanitize: .venv/test.stamp
 	cmake --build --preset sanitize
 	ctest --test-dir build/sanitize --output-on-failure
 	REGRAFT=build/sanitize/regraft $(BIN)/pytest -q --ignore=tests/python/package --ignore-glob="*_in_runtime.py"
+
+fuzz: all .venv-tf/complete.stamp
+	@tools/install_packages.sh fuzz
+	cmake --preset fuzz --log-level=WARNING
+	cmake --build --preset fuzz
+	PYTHONPATH=bench:tests/python:tests/tensorflow $(TF_BIN)/python tests/fuzz/seeds.py build/fuzz/inputs
+	$(PYTHON) tests/fuzz/run.py build/fuzz $(FUZZ_SECONDS)
 
 bench: .venv/bench.stamp .venv-tf/complete.stamp all $(CORPUS)/complete.stamp
 	$(BIN)/python bench/race.py $(CORPUS)

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "cli/commands.h"
+#include "cli/subject.h"
 #include "pipelines/model_files.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -56,9 +57,10 @@ int main(int argc, char** argv) {
   } catch (const regraft::Error& error) {
     std::fprintf(stderr, "regraft: %s\n", error.what());
   } catch (const std::bad_alloc&) {
-    std::fputs("regraft: out of memory\n", stderr);
+    std::fprintf(stderr, "regraft: %sout of memory\n", regraft::cli::subject.c_str());
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "regraft: internal error: %s\n", regraft::printable(error.what()).c_str());
+    std::fprintf(stderr, "regraft: %sinternal error: %s\n", regraft::cli::subject.c_str(),
+                 regraft::printable(error.what()).c_str());
   }
   return static_cast<int>(regraft::cli::Status::kBadInput);
 }

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "check/array_files.h"
+#include "cli/subject.h"
 #include "pipelines/model_files.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -19,6 +20,7 @@ void ModelSource::declare(Arguments& arguments) {
 
 Model& ModelSource::load() {
   static auto& kept = *new std::vector<std::unique_ptr<Model>>();
+  subject = printable(path) + ": ";
   model_ = kept.emplace_back(load_model(path)).get();
   nodes_in_file_ = model_->node_count();
   for (const Value* input : model_->graph().inputs()) inputs_in_file_.emplace(input->name, input);

@@ -17,6 +17,11 @@ constexpr Term::Unknown kUnknown;
 constexpr int64_t kMostSteps = 20'000'000;
 constexpr int64_t kMostResults = 100'000;
 
+/// These bound every walk over a list, whose inner lists may be shared.
+constexpr int kDeepestList = 100;
+constexpr int64_t kMostItems = int64_t{1} << 22;
+constexpr int64_t kItemsPerStep = 16;
+
 /// An error that already says where in the rule it arose.
 class LocatedError : public Error {
  public:
@@ -48,12 +53,33 @@ void put(Term::Attributes& attributes, Attribute attribute, bool overrides) {
   }
 }
 
+void spend(int64_t& steps, int64_t more) {
+  if ((steps += more) > kMostSteps) fail("one attempt of a rule may take {} steps at most", kMostSteps);
+}
+
+/// Counts the items at all depths, and stops soon after `kMostItems`.
+void count_items(const Term::List& list, int depth, int64_t& count) {
+  if (depth > kDeepestList) fail("lists may nest {} deep at most", kDeepestList);
+  count += std::ssize(list);
+  for (const Term& item : list) {
+    const auto* inner = item.get<Term::List>();
+    if (inner != nullptr && count <= kMostItems) count_items(*inner, depth + 1, count);
+  }
+}
+
 }  // namespace
 
 Term Evaluator::evaluate(const Expression& expression, Frame frame) {
   if (expression.kind == Kind::kLiteral) return expression.literal;
   if (expression.kind == Kind::kVariable) return frame[static_cast<size_t>(expression.slot)];
-  return at(expression.location, [&] { return compute(expression, frame); });
+  return at(expression.location, [&] {
+    Term value = compute(expression, frame);
+    int64_t items = 0;
+    if (const auto* list = value.get<Term::List>()) count_items(*list, 1, items);
+    spend(steps_, 1 + items / kItemsPerStep);
+    if (items > kMostItems) value = kUnknown;
+    return value;
+  });
 }
 
 std::vector<Term> Evaluator::results_of(const Rule& rule, Frame frame) {
@@ -67,7 +93,6 @@ bool Evaluator::equals(const Term& term, const Expression& expression, Frame fra
 }
 
 Term Evaluator::compute(const Expression& expression, Frame frame) {
-  if (++steps_ > kMostSteps) fail("one attempt of a rule may take {} steps at most", kMostSteps);
   const std::vector<Expression>& parts = expression.children;
   switch (expression.kind) {
     case Kind::kFunction: return call_function(expression, frame);
@@ -132,7 +157,7 @@ bool Evaluator::append(const Expression& item, Frame frame, Term::List& items) {
   }
   const Term list = evaluate(item.children[0], frame).to_list();
   if (list.is_unknown()) return false;
-  steps_ += std::ssize(*list.get<Term::List>());
+  spend(steps_, std::ssize(*list.get<Term::List>()));
   items.insert(items.end(), list.get<Term::List>()->begin(), list.get<Term::List>()->end());
   return true;
 }
@@ -143,7 +168,7 @@ Term Evaluator::comprehend(const Expression& expression, Frame frame) {
   Term::List items;
   items.reserve(source.get<Term::List>()->size());
   for (const Term& item : *source.get<Term::List>()) {
-    ++steps_;
+    spend(steps_, 1);
     frame[static_cast<size_t>(expression.slot)] = item;
     const Answer wanted =
         expression.children.size() > 2 ? evaluate(expression.children[2], frame).truth() : Answer::kYes;

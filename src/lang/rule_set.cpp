@@ -19,6 +19,7 @@ namespace {
 constexpr std::array<std::string_view, 7> kEngineTags = {
     "once", "keeps_type", "recomputes", "ordered", "reorders_rounding", "abstract", "unfolded"};
 constexpr size_t kMostErrors = 20;
+constexpr int kDeepestImports = 100;
 
 /// Comparing each rule with all earlier ones would take quadratic time.
 constexpr size_t kRulesSearchedForHiding = 200;
@@ -132,6 +133,10 @@ Module& RuleSet::module_at(const std::string& pack_or_path, const Module* import
     if (key.empty() || module->key != key) continue;
     if (!module->is_complete) fail("'{}' imports itself", printable(pack_or_path));
     return *module;
+  }
+  const auto is_loading = [](const auto& module) { return !module->is_complete && !module->key.empty(); };
+  if (std::ranges::count_if(modules_, is_loading) > kDeepestImports) {
+    fail("imports nest deeper than the limit of {}", kDeepestImports);
   }
   if (pack != packs_.end()) return compile(Source(pack_or_path, pack->text), key);
   return compile(Source(path.string(), MappedFile(path.string()).contents()), key);

@@ -11,7 +11,20 @@
 #include "support/error.h"
 #include "support/text.h"
 
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size)
+#endif
+
 namespace regraft {
+namespace {
+
+/// What follows a file on its last page. AddressSanitizer would not notice a read there by itself.
+[[maybe_unused]] size_t slack_after(size_t size) { return -size % static_cast<size_t>(::getpagesize()); }
+
+}  // namespace
 
 MappedFile::MappedFile(std::string path) : path_(std::move(path)) {
   const auto refuse = [this](std::string_view cause) {
@@ -29,9 +42,11 @@ MappedFile::MappedFile(std::string path) : path_(std::move(path)) {
   void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor_, 0);
   if (address == MAP_FAILED) refuse(std::strerror(errno));
   contents_ = {static_cast<const char*>(address), size};
+  ASAN_POISON_MEMORY_REGION(contents_.data() + size, slack_after(size));
 }
 
 MappedFile::~MappedFile() {
+  ASAN_UNPOISON_MEMORY_REGION(contents_.data() + contents_.size(), slack_after(contents_.size()));
   if (!contents_.empty()) ::munmap(const_cast<char*>(contents_.data()), contents_.size());
   ::close(descriptor_);
 }

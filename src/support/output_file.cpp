@@ -13,12 +13,35 @@
 #include <vector>
 
 #include "support/error.h"
+#include "support/function_ref.h"
 #include "support/text.h"
 
 namespace regraft {
 namespace {
 
 constexpr size_t kBufferSize = size_t{256} << 10U;
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
+/// A file without a name leaves no trace even if the process is killed. Gives -1 where there are none.
+int open_nameless(const std::string& beside, mode_t mode) {
+  const int descriptor = ::open((folder_of(beside) + ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+  if (descriptor < 0 || ::access(link_to(descriptor).c_str(), F_OK) == 0) return descriptor;
+  ::close(descriptor);
+  return -1;
+}
+
+/// Tries `create` on hidden names until one is free. Empty, with the cause in `errno`, if it fails otherwise.
+std::string claim_name(const std::string& beside, FunctionRef<int(const char*)> create) {
+  static std::atomic<unsigned> serial = 0;
+  do {
+    std::string path = fmt::format("{}.regraft-{}-{}.tmp", folder_of(beside), ::getpid(), serial++);
+    if (create(path.c_str()) >= 0) return path;
+  } while (errno == EEXIST);
+  return {};
+}
 
 }  // namespace
 
@@ -28,12 +51,13 @@ OutputFile::OutputFile(std::string path)
   const bool replaces = ::stat(path_.c_str(), &old) == 0;
   if (replaces && !S_ISREG(old.st_mode))
     refuse(S_ISDIR(old.st_mode) ? "it is a directory" : "it is not a regular file");
-  const std::string folder = path_.substr(0, path_.rfind('/') + 1);
-  static std::atomic<unsigned> serial = 0;
-  do {
-    temporary_path_ = fmt::format("{}.regraft-{}-{}.tmp", folder, ::getpid(), serial++);
-    descriptor_ = ::open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
-  } while (descriptor_ < 0 && errno == EEXIST);
+  const mode_t mode = replaces ? 0600 : 0666;
+  descriptor_ = open_nameless(path_, mode);
+  if (descriptor_ < 0) {
+    temporary_path_ = claim_name(path_, [&](const char* name) {
+      return descriptor_ = ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    });
+  }
   if (descriptor_ < 0) refuse(std::strerror(errno));
   if (replaces) set_permissions(old.st_mode);
 }
@@ -82,11 +106,17 @@ void OutputFile::write(const FileRange& range) {
 
 bool OutputFile::has_contents_of(const MappedFile& other) {
   flush();
-  return same_contents(MappedFile(temporary_path_), other);
+  return same_contents(MappedFile(temporary_path_.empty() ? link_to(descriptor_) : temporary_path_), other);
 }
 
 void OutputFile::commit() {
   flush();
+  if (temporary_path_.empty()) {
+    temporary_path_ = claim_name(path_, [this](const char* name) {
+      return ::linkat(AT_FDCWD, link_to(descriptor_).c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+    });
+    if (temporary_path_.empty()) refuse(std::strerror(errno));
+  }
   if (::close(std::exchange(descriptor_, -1)) != 0) refuse(std::strerror(errno));
   if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) refuse(std::strerror(errno));
   temporary_path_.clear();

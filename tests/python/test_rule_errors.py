@@ -73,6 +73,11 @@ def test_all_mistakes_are_reported_in_one_run(run):
     assert run.error("rule a: Relu(x => x\nrule b: Relu(x) => x\nrule c: Abs(x) x").count("error:") == 2
 
 
+def chain_of_lets(step, count):
+    lets = "".join(f"let a{i + 1} = {step.format(f'a{i}')}\n" for i in range(count))
+    return f"rule r: Relu(x) let a0 = 1\n{lets}where a{count} == a{count} => x"
+
+
 @pytest.mark.parametrize(
     "rules",
     [
@@ -81,12 +86,26 @@ def test_all_mistakes_are_reported_in_one_run(run):
         "rule r: Relu(x) where " + "1 + " * 100_000 + "1 == 0 => x",
         "pattern p0 = Neg(_)\n" + "".join(f"pattern p{i + 1} = Add(p{i}, p{i})\n" for i in range(30)),
         "rule r: Relu(x) where len([0 for i in range(999999) if len([0 for j in range(999999)]) == 0]) == 1 => x",
+        chain_of_lets("[{0}]", 5000),
+        chain_of_lets("repeat({0}, 1)", 5000),
+        "rule r: Relu(x) let a = range(999999) where len([a... for i in a]) == 0 => x",
+        "rule r: Relu(x) where all([len(zeros(999999)) > i for i in range(999999)]) => x",
     ],
-    ids=["calls", "lists", "sums", "expansion", "steps"],
+    ids=["calls", "lists", "sums", "expansion", "steps", "lets", "repeats", "spreads", "long lists"],
 )
 def test_limits(run, rules):
     message = run.error(rules)
-    assert "limit" in message or "at most" in message
+    assert "the limit" in message or "at most" in message
+
+
+def test_a_list_that_doubles_becomes_unknown(run):
+    assert run.rewrite(chain_of_lets("[{0}, {0}]", 60), "return y = Relu(a)").outputs == ["Relu(a)"]
+
+
+def test_deep_imports(run, tmp_path):
+    for depth in range(3000):
+        (tmp_path / f"{depth}.rules").write_text(f'import "{depth + 1}.rules"')
+    assert "imports nest deeper than the limit of 100" in run.error('import "0.rules"')
 
 
 @pytest.mark.parametrize(
