@@ -56,6 +56,8 @@ bench: .venv/bench.stamp .venv-tf/complete.stamp all $(CORPUS)/complete.stamp
 	$(BIN)/python bench/rewrite_race.py $(CORPUS)
 	$(BIN)/python bench/partition_scale.py
 	$(TF_BIN)/python bench/legalize_race.py
+	$(TF_BIN)/python -m pip install --quiet --disable-pip-version-check tf2onnx==1.17.0
+	$(TF_BIN)/python bench/convert_race.py
 	$(BIN)/python bench/make_epilogues.py build/epilogues
 	for models in build/epilogues $(CORPUS); do for threads in 1 2; do \
 	  $(BIN)/python bench/fuse_race.py $$models $$threads || exit; done; done

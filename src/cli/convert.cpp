@@ -50,6 +50,7 @@ class Convert final : public Command {
 
   Status run(Report& report) override {
     conversion_.flex = parse_flex_mode(flex_mode_);
+    options_.source.inlines_calls = dialect_of_format(options_.output).value_or("tf") != "tf";
     const auto change = [&](Model& model) {
       RuleSet rules(model.dialect, shipped_packs());
       const ConvertReport outcome = converted(model, rules);

@@ -4,6 +4,7 @@
 
 #include "check/array_files.h"
 #include "cli/subject.h"
+#include "dialects/tf/functions.h"
 #include "pipelines/model_files.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -25,6 +26,7 @@ Model& ModelSource::load() {
   nodes_in_file_ = model_->node_count();
   for (const Value* input : model_->graph().inputs()) inputs_in_file_.emplace(input->name, input);
   try {
+    if (inlines_calls) tf::inline_calls(*model_);
     removed_inputs_ = apply_edits(*model_, edits);
     if (prepare != nullptr) prepare(*model_);
   } catch (const Error& error) {

@@ -20,6 +20,9 @@ class ModelSource {
   /// A command's own change to the interface, which comes after the edits and before any check.
   void (*prepare)(Model&) = nullptr;
 
+  /// Whether the functions of a GraphDef take the place of their calls, before the edits.
+  bool inlines_calls = false;
+
   /// IN, --input-shape, --outputs and --dim.
   void declare(Arguments& arguments);
 

@@ -20,6 +20,7 @@ class Run final : public Command {
 
   Status run(Report& report) override {
     if (!output_.ends_with(".npz")) fail("{}: the extension must be .npz", printable(output_));
+    source_.inlines_calls = true;
     Model& model = source_.load();
     const NamedTensors inputs = inputs_.empty() ? NamedTensors() : source_.inputs_from(inputs_);
     NamedTensors outputs;

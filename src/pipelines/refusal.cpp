@@ -48,32 +48,39 @@ std::vector<const Value*> crossing(const Graph& graph, const std::vector<bool>& 
 }
 
 std::string input_shape_of(const Value& value) {
-  if (!value.type.shape) return fmt::format(" --input-shape {}:SIZES", value.name);
+  if (!value.type.shape) return fmt::format("--input-shape {}:SIZES", value.name);
   std::string sizes;
   for (const Dim dim : *value.type.shape) {
     sizes += fmt::format("{}{}", sizes.empty() ? "" : ",", dim.is_static() ? dim.value() : -1);
   }
-  return fmt::format(" --input-shape {}:{}", value.name, sizes);
+  return fmt::format("--input-shape {}:{}", value.name, sizes);
+}
+
+std::string list_of(std::span<const Value* const> values, std::string (*spell)(const Value&), std::string_view between) {
+  std::string list;
+  for (const Value* value : values.first(std::min(values.size(), kMostNames))) {
+    list += fmt::format("{}{}", list.empty() ? "" : between, printable(spell(*value)));
+  }
+  return values.size() > kMostNames ? fmt::format("{} and {} more", list, values.size() - kMostNames) : list;
+}
+
+std::string outputs_option(std::span<const Value* const> values) {
+  return "--outputs " + list_of(values, [](const Value& value) { return std::string(value.name); }, ",");
 }
 
 std::string cuts(const Graph& graph, std::span<Node* const> left) {
-  const auto more = [](const auto& values) {
-    return values.size() > kMostNames ? fmt::format(" and {} more", values.size() - kMostNames) : "";
-  };
-  std::string after;
-  const std::vector<const Value*> starts = crossing(graph, reach(graph, left, false), true);
-  for (const Value* value : std::span(starts).first(std::min(starts.size(), kMostNames)))
-    after += input_shape_of(*value);
-  std::string before;
-  const std::vector<const Value*> ends = crossing(graph, reach(graph, left, true), false);
-  for (const Value* value : std::span(ends).first(std::min(ends.size(), kMostNames))) {
-    before += fmt::format("{}{}", before.empty() ? "" : ",", value->name);
-  }
   std::string help;
-  if (!starts.empty())
-    help += fmt::format("\nhelp: to convert what follows them, add{}{}", printable(after), more(starts));
-  if (!ends.empty()) {
-    help += fmt::format("\nhelp: to convert what precedes them, add --outputs {}{}", printable(before), more(ends));
+  const std::vector<bool> is_before = reach(graph, left, false);
+  if (const std::vector<const Value*> starts = crossing(graph, is_before, true); !starts.empty()) {
+    help += "\nhelp: to convert what follows them, add " + list_of(starts, input_shape_of, " ");
+    std::vector<const Value*> kept(graph.outputs().begin(), graph.outputs().end());
+    const auto is_cut_off = [&](const Value* output) {
+      return output->producer() != nullptr && is_before[output->producer()->id()];
+    };
+    if (std::erase_if(kept, is_cut_off) > 0) help += " " + outputs_option(kept);
+  }
+  if (const std::vector<const Value*> ends = crossing(graph, reach(graph, left, true), false); !ends.empty()) {
+    help += "\nhelp: to convert what precedes them, add " + outputs_option(ends);
   }
   return help;
 }

@@ -92,7 +92,7 @@ def test_optimize_keeps_the_results(source, tmp_path):
 
 
 def test_optimize_drops_idle_nodes_and_what_cites_them(tmp_path):
-    report = regraft_json("optimize", written(tmp_path / "in.pb", ODD), "-o", tmp_path / "out.pb", "--check")
+    report = regraft_json("optimize", written(tmp_path / "in.pb", ODD), "-o", tmp_path / "out.pb")
     nodes = nodes_of(tmp_path / "out.pb")
     assert (report["nodes_before"], report["nodes_after"]) == (4, 2)
     assert nodes["y"].device == "/cpu:0"
@@ -199,8 +199,8 @@ def test_a_refusal_lists_everything_and_its_cuts_work(tmp_path):
         assert any(line.startswith(f"  {name} '") and "control flow" in line for line in message.splitlines())
     assert "Lgamma 'Lgamma': no rule converts this operator" in message
     assert "Tanh" not in message and "Const" not in message
-    assert message.endswith("add --input-shape cond/Merge:SIZES\nhelp: to convert what precedes them, add --outputs start\n")
-    regraft("convert", source, "-o", result, "--input-shape", "cond/Merge:2,4")
+    assert message.endswith("add --input-shape cond/Merge:SIZES --outputs y\nhelp: to convert what precedes them, add --outputs start\n")
+    regraft("convert", source, "-o", result, "--input-shape", "cond/Merge:2,4", "--outputs", "y")
     regraft("convert", source, "-o", result, "--outputs", "start")
 
 

@@ -120,7 +120,7 @@ CASES = {name: each for name, each in (OPERATORS | FUSIONS).items() if name not 
         lambda x: [f(x, [[3], [0]], const(2, 5)) for f in (tf.tensor_scatter_update, tf.tensor_scatter_add)]
     ),
     "suppression": case(suppress, (20, 2), (20,)),
-    "functions": case(in_a_function),
+    "functions": case(in_a_function, flags=["--check"]),
 }
 
 applied = set()

@@ -109,10 +109,12 @@ class GraphReader {
     entry.node->set_operands(operands);
   }
 
-  /// The further results of a batch norm only serve training.
+  /// A branch leaves an unused Identity behind its Switch, and the further results of a batch norm only
+  /// serve training.
   void add_outputs(const Entry& entry) {
     const Node* node = entry.node;
     if (node == nullptr || entry.ports_read > 0 || entry.is_awaited || node->op().has(Op::kLiteral)) return;
+    if (node->op().name == "Identity" && !entry.inputs.empty() && entry.inputs[0].first->def.op->name == "Switch") return;
     for (Value* result : node->results()) {
       if (result->result_index() == 0 || !node->op().name.starts_with("FusedBatchNorm")) graph_.add_output(*result);
     }
