@@ -38,6 +38,21 @@ std::pair<int64_t, int64_t> pop_axis(Walk& walk) {
   return axis;
 }
 
+/// Copies runs that start along `outer`, whose first axis is the source's last, as in a filter that changes its layout.
+/// Several places of that axis go together, so that each cache line of the source is fetched once.
+void copy_in_blocks(const Copier& copier, Walk outer, int64_t count, int64_t stride) {
+  constexpr int64_t kBlock = 16;
+  const int64_t length = std::exchange(outer.extents[0], 1);
+  const int64_t step = extent_product(outer.extents, 0, outer.extents.size()) * count;
+  for (int64_t first = 0; first < length; first += kBlock) {
+    int64_t to = 0;
+    outer.for_each([&](int64_t from) {
+      for (int64_t i = first; i < std::min(first + kBlock, length); ++i) copier.copy(from + i, to + i * step, count, stride);
+      to += count;
+    });
+  }
+}
+
 }  // namespace
 
 Copier::Copier(const Tensor& source, Tensor& target)
@@ -129,6 +144,10 @@ Tensor collect(const Tensor& source, const Walk& walk, Extents extents) {
     return target;
   }
   const Copier copier(source, target);
+  if (outer.extents.size() > 1 && outer.strides[0] == 1) {
+    copy_in_blocks(copier, std::move(outer), count, stride);
+    return target;
+  }
   outer.for_each([&](int64_t from) {
     copier.copy(from, filled, count, stride);
     filled += count;
