@@ -1,7 +1,6 @@
 #include "check/baseline.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "check/sample_inputs.h"
 #include "support/error.h"
@@ -16,17 +15,8 @@ void require_evaluable(Model& model, std::string_view which) {
   if (!names.empty()) fail("{} has operators that cannot be evaluated: {}", which, names);
 }
 
-/// Results that are empty or NaN throughout would agree with those of almost any model.
-bool says_something(const Tensor& tensor) {
-  if (!is_float(tensor.dtype())) return tensor.size() > 0;
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (!std::isnan(tensor.number(i))) return true;
-  }
-  return false;
-}
-
 /// The first run with elements and no output that is all NaN; failing that, the first that is not all NaN.
-std::optional<Baseline::Run> find_run(Model& model, const InputSampler& sampler, int round,
+std::optional<Baseline::Run> find_run(Model& model, const InputSampler& sampler, int round, const RunListener& listener,
                                       std::string& first_failure) {
   constexpr int kMostIdleRuns = 4;
   std::optional<Baseline::Run> best;
@@ -36,7 +26,7 @@ std::optional<Baseline::Run> find_run(Model& model, const InputSampler& sampler,
     Baseline::Run run;
     try {
       run.inputs = sampler.make(recipe, round);
-      run.outputs = run_model(model, run.inputs);
+      run.outputs = run_model(model, run.inputs, listener);
     } catch (const Error& error) {
       if (first_failure.empty()) {
         first_failure =
@@ -55,32 +45,33 @@ std::optional<Baseline::Run> find_run(Model& model, const InputSampler& sampler,
 
 }  // namespace
 
-Baseline Baseline::on(Model& model, NamedTensors inputs) {
+Baseline Baseline::on(Model& model, NamedTensors inputs, const RunListener& listener) {
   require_evaluable(model, "the model");
-  NamedTensors outputs = run_model(model, inputs);
+  NamedTensors outputs = run_model(model, inputs, listener);
   return Baseline({{std::move(inputs), std::move(outputs)}});
 }
 
-Baseline Baseline::on_generated_inputs(Model& model) {
+Baseline Baseline::on_generated_inputs(Model& model, const RunListener& listener) {
   require_evaluable(model, "the model");
   const InputSampler sampler(model);
   std::vector<Run> runs;
   std::string first_failure;
   for (int round = 0; round < InputSampler::kRounds; ++round) {
-    if (std::optional<Run> run = find_run(model, sampler, round, first_failure)) runs.push_back(std::move(*run));
+    if (std::optional<Run> run = find_run(model, sampler, round, listener, first_failure))
+      runs.push_back(std::move(*run));
   }
   if (runs.empty() && first_failure.empty()) fail("the model gives only NaN on all generated inputs");
   if (runs.empty()) fail("the model fails on all generated inputs; first {}", first_failure);
   return Baseline(std::move(runs));
 }
 
-Comparison Baseline::compare_with(Model& changed, double tolerance) const {
+Comparison Baseline::compare_with(Model& changed, double tolerance, const RunListener& listener) const {
   require_evaluable(changed, "the result");
   Comparison all;
   for (const Run& run : runs_) {
     Comparison one;
     try {
-      one = compare(run.outputs, run_model(changed, run.inputs), tolerance);
+      one = compare(run.outputs, run_model(changed, run.inputs, listener), tolerance);
     } catch (const Error& error) {
       one.difference = fmt::format("the result fails where the original ran: {}", error.what());
     }

@@ -15,15 +15,15 @@ class Baseline {
   };
 
   /// These throw an `Error` that says why the model cannot be evaluated.
-  static Baseline on(Model& model, NamedTensors inputs);
-  static Baseline on_generated_inputs(Model& model);
+  static Baseline on(Model& model, NamedTensors inputs, const RunListener& listener = nullptr);
+  static Baseline on_generated_inputs(Model& model, const RunListener& listener = nullptr);
 
   /// At least one.
   const std::vector<Run>& runs() const { return runs_; }
 
   /// A model that fails where the original ran differs from it. One with an operator that cannot be
   /// evaluated gets no verdict but an `Error`.
-  Comparison compare_with(Model& changed, double tolerance) const;
+  Comparison compare_with(Model& changed, double tolerance, const RunListener& listener = nullptr) const;
 
  private:
   explicit Baseline(std::vector<Run> runs) : runs_(std::move(runs)) {}

@@ -40,6 +40,7 @@ std::string element(const Tensor& tensor, int64_t index) {
 
 std::optional<std::string> compare_elements(const Tensor& wanted, const Tensor& got, double tolerance,
                                             double& largest_error) {
+  if (identical(wanted, got)) return std::nullopt;
   const DType dtype = wanted.dtype();
   const double scale = is_float(dtype) ? largest_magnitude(wanted) : 0;
   const double slack = std::max(tolerance, kRoundingSteps * epsilon_of(is_float(dtype) ? dtype : DType::kF64)) * scale;
@@ -70,7 +71,7 @@ std::string names_of(const NamedTensors& tensors) {
 
 }  // namespace
 
-Comparison compare(const NamedTensors& wanted, const NamedTensors& got, double tolerance) {
+Comparison compare(const NamedTensors& wanted, const NamedTensors& got, double tolerance, std::string_view noun) {
   if (names_of(wanted) != names_of(got)) {
     return {fmt::format("the outputs were {} and are {}", names_of(wanted), names_of(got))};
   }
@@ -81,9 +82,17 @@ Comparison compare(const NamedTensors& wanted, const NamedTensors& got, double t
     const std::optional<std::string> fault =
         a.type() == b.type() ? compare_elements(comparable(a), comparable(b), tolerance, comparison.largest_error)
                              : fmt::format("was {} and is {}", to_string(a.type()), to_string(b.type()));
-    if (fault) comparison.difference = fmt::format("the output '{}' {}", printable(wanted[i].first), *fault);
+    if (fault) comparison.difference = fmt::format("{} '{}' {}", noun, printable(wanted[i].first), *fault);
   }
   return comparison;
+}
+
+bool says_something(const Tensor& tensor) {
+  if (!is_float(tensor.dtype())) return tensor.size() > 0;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (!std::isnan(tensor.number(i))) return true;
+  }
+  return false;
 }
 
 }  // namespace regraft

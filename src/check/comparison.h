@@ -19,7 +19,12 @@ struct Comparison {
 
 /// Names, order, dtypes, shapes, integers, strings, infinities and NaNs must agree. Another float may be off by
 /// `tolerance` times the largest finite magnitude in the wanted tensor, or by 4 ulp of that if it is more.
-/// Floats of 8 bits or fewer get no such allowance for their coarse steps.
-Comparison compare(const NamedTensors& wanted, const NamedTensors& got, double tolerance);
+/// Floats of 8 bits or fewer get no such allowance for their coarse steps. `noun` is what the difference calls a
+/// tensor.
+Comparison compare(const NamedTensors& wanted, const NamedTensors& got, double tolerance,
+                   std::string_view noun = "the output");
+
+/// False for a tensor that is empty or NaN throughout, which would agree with the results of almost any model.
+bool says_something(const Tensor& tensor);
 
 }  // namespace regraft

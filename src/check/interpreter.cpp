@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "engine/outline.h"
 #include "ir/calls.h"
 #include "ir/dialect.h"
 #include "ir/evaluation.h"
@@ -33,27 +34,38 @@ class Presented {
   Node::View view_;
 };
 
-void find_unevaluable(const Graph& graph, std::set<const Function*>& seen, std::set<std::string>& names) {
-  graph.for_each_node([&](Node& node) {
-    const auto name = [&] { return printable(node.op().qualified_name(graph.model().dialect)); };
-    if (node.callee == nullptr) {
-      const Presented presented(node);
-      if (!can_evaluate(node)) names.insert(name());
-    } else if (seen.insert(node.callee).second) {
-      const std::vector<const Facts*> operands(node.operands().begin(), node.operands().end());
-      try {
-        find_unevaluable(instantiate(node, operands)->graph(), seen, names);
-      } catch (const Error& error) {
-        names.insert(fmt::format("{} ({})", name(), error.what()));
-      }
+void find_unevaluable(Node& node, std::set<const Function*>& seen, std::set<std::string>& names) {
+  const auto name = [&] { return printable(node.op().qualified_name(node.graph().model().dialect)); };
+  if (node.callee == nullptr) {
+    const Presented presented(node);
+    if (!can_evaluate(node)) names.insert(name());
+  } else if (seen.insert(node.callee).second) {
+    const std::vector<const Facts*> operands(node.operands().begin(), node.operands().end());
+    try {
+      const std::unique_ptr<Model> instance = instantiate(node, operands);
+      for (Node& inner : instance->graph()) find_unevaluable(inner, seen, names);
+    } catch (const Error& error) {
+      names.insert(fmt::format("{} ({})", name(), error.what()));
     }
-  });
+  }
+  for (const Graph* body : node.bodies()) {
+    for (Node& inner : *body) find_unevaluable(inner, seen, names);
+  }
 }
 
 /// Holds the values of one model: the one that is run, or the instance of a call.
 class Interpreter {
  public:
-  Interpreter(const Model& model, int64_t& steps) : data_(model.value_id_limit()), steps_(steps) {}
+  Interpreter(int64_t& steps, const RunListener& listener) : steps_(steps), listener_(listener) {}
+
+  std::vector<Datum> run(Node& node, FunctionRef<Datum(const Value&)> given) {
+    for_each_read(node, [&](Use use) {
+      const Value& value = *use.node->operand(use.operand);
+      data_[value.id()] = given(value);
+    });
+    run(node);
+    return read(node.results());
+  }
 
   std::vector<Datum> run(const Graph& graph, std::vector<Datum> inputs) {
     if (inputs.size() != graph.inputs().size()) {
@@ -63,13 +75,7 @@ class Interpreter {
     for (size_t i = 0; i < inputs.size(); ++i) data_[graph.inputs()[i]->id()] = std::move(inputs[i]);
     const std::vector<Step>& steps = plan(graph);
     for (const Step& step : steps) {
-      try {
-        run(*step.node);
-      } catch (const Error& error) {
-        fail("{}: {}", describe(*step.node), error.what());
-      } catch (const std::bad_alloc&) {
-        fail("{}: its result does not fit in memory", describe(*step.node));
-      }
+      run(*step.node);
       for (const Value* value : step.last_uses) data_[value->id()] = {};
     }
     std::vector<Datum> outputs = read(graph.outputs());
@@ -111,7 +117,7 @@ class Interpreter {
     return steps;
   }
 
-  std::vector<Datum> read(std::span<Value* const> values) const {
+  std::vector<Datum> read(std::span<Value* const> values) {
     std::vector<Datum> data(values.size());
     for (size_t i = 0; i < values.size(); ++i) {
       const Value* value = values[i];
@@ -122,6 +128,17 @@ class Interpreter {
   }
 
   void run(Node& node) {
+    if (listener_) listener_(node);
+    try {
+      compute(node);
+    } catch (const Error& error) {
+      fail("{}: {}", describe(node), error.what());
+    } catch (const std::bad_alloc&) {
+      fail("{}: its result does not fit in memory", describe(node));
+    }
+  }
+
+  void compute(Node& node) {
     count_step();
     const Presented presented(node);
     const auto run_body = [this](Graph& body, std::vector<Datum> inputs) { return run(body, std::move(inputs)); };
@@ -145,16 +162,17 @@ class Interpreter {
     }
     const std::unique_ptr<Model> instance = instantiate(node, given);
     operands.resize(instance->graph().inputs().size());
-    return Interpreter(*instance, steps_).run(instance->graph(), std::move(operands));
+    return Interpreter(steps_, listener_).run(instance->graph(), std::move(operands));
   }
 
   void count_step() {
     if (++steps_ > kMostSteps) fail("the model has not finished after {} steps", kMostSteps);
   }
 
-  std::vector<Datum> data_;
+  std::unordered_map<uint32_t, Datum> data_;
   std::unordered_map<const Graph*, std::vector<Step>> plans_;
   int64_t& steps_;
+  const RunListener& listener_;
 };
 
 void require_tensor(const Value& value, std::string_view role) {
@@ -204,11 +222,25 @@ std::vector<std::string> unevaluable_operators(Model& model) {
   infer(model.graph());
   std::set<const Function*> seen;
   std::set<std::string> names;
-  find_unevaluable(model.graph(), seen, names);
+  for (Node& node : model.graph()) find_unevaluable(node, seen, names);
   return {names.begin(), names.end()};
 }
 
-NamedTensors run_model(Model& model, const NamedTensors& inputs) {
+std::set<std::string> unevaluable_operators(Node& node) {
+  std::set<const Function*> seen;
+  std::set<std::string> names;
+  find_unevaluable(node, seen, names);
+  return names;
+}
+
+void require_fitting_inputs(const Model& model, const NamedTensors& inputs) { bind_inputs(model.graph(), inputs); }
+
+std::vector<Datum> run_node(Node& node, FunctionRef<Datum(const Value&)> read) {
+  int64_t steps = 0;
+  return Interpreter(steps, nullptr).run(node, read);
+}
+
+NamedTensors run_model(Model& model, const NamedTensors& inputs, const RunListener& listener) {
   std::string unevaluable;
   for (const std::string& name : unevaluable_operators(model)) unevaluable += (unevaluable.empty() ? "" : ", ") + name;
   if (!unevaluable.empty()) fail("these operators cannot be evaluated: {}", unevaluable);
@@ -216,7 +248,7 @@ NamedTensors run_model(Model& model, const NamedTensors& inputs) {
   for (const Value* output : graph.outputs()) require_tensor(*output, "output");
 
   int64_t steps = 0;
-  std::vector<Datum> data = Interpreter(model, steps).run(graph, bind_inputs(graph, inputs));
+  std::vector<Datum> data = Interpreter(steps, listener).run(graph, bind_inputs(graph, inputs));
   NamedTensors outputs;
   for (size_t i = 0; i < data.size(); ++i) {
     const std::string_view name = graph.outputs()[i]->name;

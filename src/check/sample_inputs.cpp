@@ -1,9 +1,11 @@
 #include "check/sample_inputs.h"
 
 #include <algorithm>
+#include <cctype>
 #include <random>
 #include <unordered_map>
 
+#include "check/index_limit.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -39,23 +41,10 @@ double draw_quantized(std::mt19937_64& random, const Type& type, Elements elemen
   return static_cast<double>(first + static_cast<int64_t>(random() % static_cast<uint64_t>(end - first)));
 }
 
-Tensor random_tensor(std::mt19937_64& random, const Value& input, const Extents& extents, Elements elements) {
-  const Dim count = element_count(shape_of(extents));
-  if (!count.is_static() || count.value() > kMostElements) {
-    fail("the input '{}' would have more than {} elements", printable(input.name), kMostElements);
-  }
-  const bool mask = input.name.find("mask") != std::string_view::npos;
-  Tensor tensor = Tensor::allocate(input.type.dtype, extents);
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (tensor.dtype() == DType::kString) {
-      tensor.mutable_strings()[i] = std::string(1, static_cast<char>('a' + random() % 4));
-    } else if (input.type.quantization && is_integer(tensor.dtype())) {
-      tensor.set_number(i, draw_quantized(random, input.type, elements));
-    } else {
-      tensor.set_number(i, draw(random, mask ? DType::kBool : tensor.dtype(), elements));
-    }
-  }
-  return tensor;
+bool is_mask(const Value& value) {
+  std::string name(value.name);
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return name.find("mask") != std::string::npos;
 }
 
 Tensor changed(const Tensor& usual) {
@@ -77,6 +66,31 @@ void add_sums(const Sizes& sizes, size_t total, std::vector<Sizes>& choices) {
 }
 
 }  // namespace
+
+int64_t small_size(int round, size_t index) { return kSmallSizes[round][index % std::size(kSmallSizes[0])]; }
+
+Tensor random_tensor(const Value& value, DType dtype, const Extents& extents, Elements elements, uint64_t seed) {
+  const Dim count = element_count(shape_of(extents));
+  if (!count.is_static() || count.value() > kMostElements) {
+    fail("the input '{}' would have more than {} elements", printable(value.name), kMostElements);
+  }
+  std::mt19937_64 random(seed);
+  const bool mask = is_mask(value);
+  const int64_t limit = is_integer(dtype) && elements == Elements::kVaried ? index_limit(value) : 0;
+  Tensor tensor = Tensor::allocate(dtype, extents);
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (dtype == DType::kString) {
+      tensor.mutable_strings()[i] = std::string(1, static_cast<char>('a' + random() % 4));
+    } else if (value.type.quantization && is_integer(dtype)) {
+      tensor.set_number(i, draw_quantized(random, value.type, elements));
+    } else if (limit > 0 && !mask) {
+      tensor.set_integer(i, static_cast<int64_t>(random() % static_cast<uint64_t>(limit)));
+    } else {
+      tensor.set_number(i, draw(random, mask ? DType::kBool : dtype, elements));
+    }
+  }
+  return tensor;
+}
 
 InputSampler::InputSampler(const Model& model) {
   std::unordered_map<std::string, size_t> places;
@@ -102,13 +116,12 @@ InputSampler::InputSampler(const Model& model) {
 }
 
 std::vector<Sizes> InputSampler::size_choices(int round) const {
-  const auto small = [round](size_t index) { return kSmallSizes[round][index % std::size(kSmallSizes[0])]; };
   Sizes distinct;
   std::vector<size_t> group_of;
   std::vector<std::string_view> labels;
   std::unordered_map<std::string_view, size_t> groups;
   for (const FreeDim& dim : free_dims_) {
-    distinct.push_back(small(distinct.size()));
+    distinct.push_back(small_size(round, distinct.size()));
     group_of.push_back(groups.emplace(dim.label, groups.size()).first->second);
     if (labels.size() < groups.size()) labels.emplace_back(dim.label);
   }
@@ -132,7 +145,7 @@ std::vector<Sizes> InputSampler::size_choices(int round) const {
   }
   for (const auto& large : kImageSizes) {
     Sizes& choice = choices.emplace_back();
-    for (const FreeDim& dim : free_dims_) choice.push_back(dim.axis == 0 ? small(0) : large[round]);
+    for (const FreeDim& dim : free_dims_) choice.push_back(dim.axis == 0 ? small_size(round, 0) : large[round]);
     // The largest is for sound, which has one long axis.
     if (&large == &kImageSizes[2] && std::ranges::count(choice, large[round]) != 1) choices.pop_back();
   }
@@ -159,7 +172,7 @@ std::vector<InputSampler::Recipe> InputSampler::recipes(int round) const {
 }
 
 NamedTensors InputSampler::make(const Recipe& recipe, int round) const {
-  std::mt19937_64 random(round);
+  std::mt19937_64 seeds(round);
   NamedTensors tensors;
   for (const auto& [value, free_dims] : inputs_) {
     if (const Tensor& usual = value->default_value) {
@@ -171,7 +184,7 @@ NamedTensors InputSampler::make(const Recipe& recipe, int round) const {
     for (const Dim dim : value->type.shape.value_or(Shape())) {
       extents.push_back(dim.is_static() ? dim.value() : recipe.sizes[*next++]);
     }
-    tensors.emplace_back(value->name, random_tensor(random, *value, extents, recipe.elements));
+    tensors.emplace_back(value->name, random_tensor(*value, value->type.dtype, extents, recipe.elements, seeds()));
   }
   return tensors;
 }

@@ -15,7 +15,8 @@ class InputSampler {
   static constexpr int kRounds = 2;
 
   enum class Elements : uint8_t {
-    kVaried,    ///< Floats from -2 to 2 and integers from -3 to 9; but a mask has zeros and ones.
+    kVaried,    ///< Floats from -2 to 2 and integers from -3 to 9; but a mask has zeros and ones, and an index is in
+                ///< range.
     kBinary,    ///< The same floats, and integers that are 0 or 1.
     kPositive,  ///< Floats from 0.1 to 1, and integers that are 1.
     kZeros,     ///< The same floats, and integers that are 0.
@@ -51,5 +52,12 @@ class InputSampler {
   std::vector<FreeDim> free_dims_;
   std::vector<Input> inputs_;
 };
+
+/// Sizes that differ from each other for the first few `index`, and between the rounds.
+int64_t small_size(int round, size_t index);
+
+/// Seeded elements that suit the value's name, quantization and uses.
+Tensor random_tensor(const Value& value, DType dtype, const Extents& extents, InputSampler::Elements elements,
+                     uint64_t seed);
 
 }  // namespace regraft

@@ -35,6 +35,13 @@ Model& ModelSource::load() {
   return *model_;
 }
 
+std::unique_ptr<Model> ModelSource::load_again() const {
+  std::unique_ptr<Model> model = load_model(path);
+  apply_edits(*model, edits);
+  if (prepare != nullptr) prepare(*model);
+  return model;
+}
+
 NamedTensors ModelSource::inputs_from(const std::string& npz_path) const {
   NamedTensors inputs = load_inputs(npz_path, *model_);
   const std::unordered_set<std::string_view> removed(removed_inputs_.begin(), removed_inputs_.end());

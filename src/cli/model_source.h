@@ -29,6 +29,9 @@ class ModelSource {
   /// Loads the model and edits it. It lives to the end of the program, since taking it apart would only cost time.
   Model& load();
 
+  /// After `load`: another copy of what it gave.
+  std::unique_ptr<Model> load_again() const;
+
   /// After `load`: the operators that the file had.
   int64_t nodes_in_file() const { return nodes_in_file_; }
 

@@ -1,6 +1,7 @@
 #include "cli/rewrite_report.h"
 
 #include <cstdio>
+#include <set>
 
 #include "support/text.h"
 
@@ -39,7 +40,11 @@ void report_trace(Report& report, const RewriteReport& rewrites) {
 }  // namespace
 
 void warn_of(const RuleSet& rules) {
-  for (const std::string& warning : rules.warnings()) std::fprintf(stderr, "%s\n", warning.c_str());
+  // A check may run a command's work again.
+  static std::set<std::string> said;
+  for (const std::string& warning : rules.warnings()) {
+    if (said.insert(warning).second) std::fprintf(stderr, "%s\n", warning.c_str());
+  }
 }
 
 void report_rewrites(Report& report, const RewriteReport& rewrites, std::span<const Rule* const> given, bool trace) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "check/baseline.h"
+#include "cli/check_report.h"
 #include "pipelines/model_files.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -12,46 +12,31 @@
 namespace regraft::cli {
 namespace {
 
-[[noreturn]] void fail_to_check(const TransformOptions& options, const Error& cause, bool inputs_may_help) {
-  fail("{}: cannot check, so nothing was written: {}\nhelp: {}leave out --check", printable(options.source.path),
-       cause.what(), inputs_may_help ? "supply real inputs with --inputs, or " : "");
-}
-
-Baseline record_baseline(const TransformOptions& options, Model& model) {
-  const bool generates = options.inputs.empty();
-  NamedTensors inputs = generates ? NamedTensors() : options.source.inputs_from(options.inputs);
+/// Returns whether the check passed.
+bool change_and_check(const TransformOptions& options, Model& model, Report& report, FunctionRef<void(Model&)> change) {
+  std::optional<NamedTensors> inputs;
+  if (!options.inputs.empty()) inputs = options.source.inputs_from(options.inputs);
+  const auto load_again = [&options] { return options.source.load_again(); };
+  // The commands write to `report` as they work, and the first time counts.
+  std::optional<Report> first_report;
+  const auto change_again = [&](Model& copy) {
+    if (!first_report) first_report = report;
+    change(copy);
+  };
+  const auto saved = [&options](Model& changed) {
+    std::unique_ptr<Model> copy = saved_copy(changed, options.output);
+    apply_edits(*copy, {.distinct_dims = options.source.edits.distinct_dims});
+    return copy;
+  };
   try {
-    return generates ? Baseline::on_generated_inputs(model) : Baseline::on(model, std::move(inputs));
-  } catch (const Error& error) {
-    fail_to_check(options, error, generates && unevaluable_operators(model).empty());
+    const Verdict verdict =
+        check_transformation(model, {change, load_again, change_again, saved}, inputs, options.tolerance);
+    if (first_report) report = *std::move(first_report);
+    report_check(report, verdict, options.tolerance, inputs.has_value());
+    return !verdict.difference;
+  } catch (const Uncheckable& error) {
+    fail("{}: cannot check, so nothing was written: {}", printable(options.source.path), error.what());
   }
-}
-
-/// Evaluates the model as it comes back from a file, so that the writer is checked too.
-bool passes_check(const TransformOptions& options, const Baseline& baseline, Model& model, Report& report) {
-  const std::unique_ptr<Model> saved = saved_copy(model, options.output);
-  apply_edits(*saved, {.distinct_dims = options.source.edits.distinct_dims});
-  Comparison comparison;
-  try {
-    comparison = baseline.compare_with(*saved, options.tolerance);
-  } catch (const Error& error) {
-    fail_to_check(options, error, false);
-  }
-  const size_t runs = baseline.runs().size();
-  Json check = Json::object({{"passed", !comparison.difference},
-                             {"runs", runs},
-                             {"tolerance", options.tolerance},
-                             {"largest_error", comparison.largest_error}});
-  if (comparison.difference) {
-    check.set("difference", *comparison.difference);
-    report.line("Check failed, so nothing was written: {}", *comparison.difference);
-  } else {
-    report.line("Check passed on {} set{} of {} inputs: largest relative error {:.2g}, tolerance {:g}", runs,
-                runs == 1 ? "" : "s", options.inputs.empty() ? "generated" : "given", comparison.largest_error,
-                options.tolerance);
-  }
-  report.json.set("check", std::move(check));
-  return !comparison.difference;
 }
 
 /// A check writes the model too, so the writer may have said a thing twice.
@@ -80,7 +65,8 @@ void TransformOptions::declare(Arguments& arguments, bool needs_output) {
                  source.edits.freeze_initializers);
   arguments.flag("--distinct-dims", "Do not assume that dimensions of one name have one size",
                  source.edits.distinct_dims);
-  arguments.flag("--check", "Compare the results before and after; write nothing if they differ", check);
+  arguments.flag("--check", "Compare the results before and after; if they differ, name the rule and write nothing",
+                 check);
   arguments.option({"--inputs", "I.npz", "Check on these inputs instead of generated ones"}, inputs);
   arguments.option({"--tolerance", "SHARE", "The float error allowed, relative to an output's largest value (1e-4)"},
                    tolerance);
@@ -91,13 +77,13 @@ TransformOutcome run_transform(TransformOptions& options, Report& report, Functi
   check_destination(options.output);
   Model& model = options.source.load();
   TransformOutcome outcome{.nodes_before = options.source.nodes_in_file(), .bytes_before = model.file_size};
-  std::optional<Baseline> baseline;
-  if (options.check || !options.inputs.empty()) baseline = record_baseline(options, model);
-
   report.json.set("applied", Json::object());
-  change(model);
+  if (!options.check && options.inputs.empty()) {
+    change(model);
+  } else if (!change_and_check(options, model, report, change)) {
+    outcome.status = Status::kNo;
+  }
 
-  if (baseline && !passes_check(options, *baseline, model, report)) outcome.status = Status::kNo;
   const bool writes = outcome.status == Status::kDone;
   if (writes) outcome.bytes_after = save_model(model, options.output);
   report_warnings(model, report);

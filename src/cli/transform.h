@@ -27,6 +27,7 @@ struct TransformOutcome {
 };
 
 /// Loads and edits the model, lets `change` transform it, checks the result if asked to, and saves it.
+/// A check may call `change` again on other copies, so it must do the same each time, and speak only through `report`.
 /// The model may come to `change` inferred or not. After whatever `change` put in the report, it adds the
 /// check's verdict, a line on what was written, and the keys nodes_before, nodes_after, bytes_before,
 /// bytes_after, written, warnings and check. The key `applied` is empty unless `change` sets it.

@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "engine/observer.h"
 #include "ir/clone.h"
 #include "ir/composite.h"
 #include "ir/dialect.h"
@@ -127,8 +128,9 @@ class BodyBuilder {
   void build() {
     for (const Value* input : fragment_.inputs) twins_[input] = &mirror(*input, body_.add_input({}, {}));
     for (Node* node : fragment_.nodes) {
-      // Erasing the node needs its bodies, and none of its other attributes.
-      Node& twin = copy(*node, node->bodies().empty() ? std::exchange(node->attributes, {}) : node->attributes);
+      // Erasing the node needs its bodies, and only an observer needs its other attributes.
+      const bool moves = node->bodies().empty() && !is_observed(body_.model());
+      Node& twin = copy(*node, moves ? std::exchange(node->attributes, {}) : node->attributes);
       for (const Value* result : node->results()) {
         if (result != nullptr) twins_[result] = twin.result(result->result_index());
       }
@@ -331,6 +333,7 @@ std::vector<Node*> outline(Model& model, std::span<Fragment> fragments) {
   std::vector<Value*> constants;
   std::set<Graph*> unsorted;
   for (size_t i = 0; i < fragments.size(); ++i) {
+    announce("outline", fragments[i].nodes, {&calls[i], 1}, fragments[i].outputs, calls[i]->results());
     for (Node* node : fragments[i].nodes) {
       for_each_read(*node, [&constants](Use use) {
         if (Value* value = use.node->operand(use.operand); is_stored_constant(*value)) constants.push_back(value);

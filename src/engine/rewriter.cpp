@@ -1,11 +1,13 @@
 #include "engine/rewriter.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <tuple>
 
 #include "engine/decision_tree.h"
 #include "engine/deduplicator.h"
+#include "engine/observer.h"
 #include "engine/transaction.h"
 #include "ir/dialect.h"
 #include "ir/inference.h"
@@ -170,6 +172,7 @@ class Rewriter {
     Graph* body = can_choose ? node.op().chosen_body(node) : nullptr;
     if (body == nullptr || body->outputs().size() != node.results().size()) return false;
     const std::vector<Value*> constants = body->constants();
+    announce(builtin::kInlineBranches, std::array{&node}, {}, node.results(), body->outputs());
     editor_.inline_body(node, *body);
     record(builtin::kInlineBranches, node);
     for (Value* constant : constants) {
@@ -193,6 +196,8 @@ class Rewriter {
       Tensor& tensor = folded.tensors[result->result_index()];
       replacements_.push_back({result, &node.graph().make_constant(std::move(tensor), result->type.quantization)});
     }
+    if (!node.op().has(Op::kLiteral))
+      announce({builtin::kFoldConstants, nullptr, std::array{&node}, {}, replacements_});
     editor_.replace(replacements_);
     if (!node.op().has(Op::kLiteral)) record(builtin::kFoldConstants, node);
     for (const Editor::Replacement& replacement : replacements_) {
@@ -222,6 +227,7 @@ class Rewriter {
       replacements_.push_back(replacement);
     }
     if (replacements_.empty()) return false;
+    announce({builtin::kMergeDuplicates, nullptr, std::array{&node, twin}, {}, replacements_});
     record(builtin::kMergeDuplicates, stays ? *twin : node);
     editor_.replace(replacements_);
     return !node.is_attached();

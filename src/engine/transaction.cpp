@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/observer.h"
 #include "ir/dialect.h"
 #include "ir/model.h"
 #include "support/error.h"
@@ -266,6 +267,7 @@ void Transaction::commit(Editor& editor, Worklist& worklist) {
   Node& root = *match_.roots[0]->producer();
   const uint32_t generation = ++worklist[root].generation;
   name_new_nodes();
+  announce({match_.rule->name, match_.rule, old_nodes_, {}, replacements_});
   for (const Node* node : new_nodes_) worklist[*node].generation = generation;
   for (Node* node : hoisted_) root.graph().move_before(*position_, *node);
   for (const auto [node, label] : builder_.marks()) {

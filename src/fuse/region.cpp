@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "engine/observer.h"
 #include "ir/succession.h"
 
 namespace regraft::fuse {
@@ -148,6 +149,7 @@ std::vector<Value*> outputs_of(const Region& region) {
 }
 
 void replace_region(const Region& region, std::span<Value* const> outputs, std::span<Node* const> nodes) {
+  announce("fuse", region, {}, outputs, nodes.back()->results());
   Graph& graph = region.front()->graph();
   const std::vector<Node*> span = span_of(region);
   const Nodes going = going_with(region, span);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/observer.h"
 #include "fuse/dialect.h"
 #include "fuse/fusion.h"
 #include "ir/succession.h"
@@ -26,6 +27,7 @@ class Expansion {
   }
 
   void commit() {
+    announce("undo_fusion", std::array{&fused_}, {}, fused_.results(), results_);
     product_->producer()->name = fused_.name;
     for (Node* node : nodes_) graph_.insert_before(fused_, *node);
     for (size_t i = 0; i < results_.size(); ++i) succeed(*fused_.result(i), *results_[i]);

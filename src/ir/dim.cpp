@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ir/dim_substitution.h"
 #include "support/hash.h"
 #include "support/lexer.h"
 #include "support/text.h"
@@ -366,6 +367,30 @@ Answer less_equal(Dim a, Dim b) {
   if (a.is_unknown() || b.is_unknown()) return Answer::kUnknown;
   if (proves_less_equal(a, b)) return Answer::kYes;
   return b.highest() < a.lowest() || proves_less_equal(b + 1, a) ? Answer::kNo : Answer::kUnknown;
+}
+
+bool is_symbol(Dim dim) { return as(Atom::Kind::kSymbol, dim) != nullptr; }
+
+Dim substitute(Dim dim, FunctionRef<Dim(Dim symbol)> replacement) {
+  if (dim.is_static() || dim.is_unknown()) return dim;
+  const auto value_of = [&replacement](const Atom& atom) {
+    if (atom.kind == Atom::Kind::kSymbol) return replacement(Polynomial::of(Terms{{1, {&atom}}}));
+    const Dim left = substitute(atom.left, replacement);
+    const Dim right = substitute(atom.right, replacement);
+    switch (atom.kind) {
+      case Atom::Kind::kFloorDiv: return floor_div(left, right);
+      case Atom::Kind::kMin: return min(left, right);
+      case Atom::Kind::kMax: return max(left, right);
+      default: return broadcast(left, right);
+    }
+  };
+  Dim sum = 0;
+  for (const Term& term : Polynomial::terms_of(dim)) {
+    Dim product = term.coefficient;
+    for (const Atom* factor : term.factors) product = product * value_of(*factor);
+    sum = sum + product;
+  }
+  return sum;
 }
 
 std::string to_string(Dim dim) { return dim.is_unknown() ? "?" : Polynomial::text_of(dim); }
