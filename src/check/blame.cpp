@@ -111,16 +111,17 @@ Fault fault_of(const Change& change, int64_t number, std::string difference) {
   return fault;
 }
 
-std::unique_ptr<Model> replay(const Transformation& transformation, FunctionRef<ChangeListener(const Model&)> listen) {
+std::unique_ptr<Model> replay(const Transformation& transformation, FunctionRef<ChangeListener(const Model&)> listen, const ChangeListener& on_draft) {
   std::unique_ptr<Model> model = transformation.load_again();
   // The first time, too, the transformation met a model that was sorted and inferred.
   model->graph().sort();
   infer(model->graph());
   const ChangeListener listener = listen(*model);
-  const auto pass_on = [&listener](const Change& change) {
-    if (!listener(change)) throw Stopped();
+  const auto pass_on = [&](const Change& change) {
+    const ChangeListener& hearer = &change.graph().model() == model.get() ? listener : on_draft;
+    if (hearer && !hearer(change)) throw Stopped();
   };
-  const ChangeObserver observer(*model, pass_on);
+  const ChangeObserver observer(pass_on);
   try {
     transformation.apply_again(*model);
   } catch (const Stopped&) {
@@ -141,6 +142,17 @@ void assign_blame(const Transformation& transformation, const Baseline& baseline
   } else {
     verdict.fault = investigation.find_by_bisection();
   }
+}
+
+void trace_to_rule(const Transformation& transformation, double tolerance, Fault& fault) {
+  int64_t done = 0;
+  const auto count = [&](const Model&) { return [&](const Change&) { return ++done < fault.number; }; };
+  replay(transformation, count, [&](const Change& draft) {
+    if (done + 1 < fault.number || draft.rule == nullptr || draft.rule->has(Rule::kAbstract)) return true;
+    const std::optional<std::string> difference = check_in_isolation(draft, tolerance).comparison.difference;
+    if (difference) fault = fault_of(draft, fault.number, *difference);
+    return !difference;
+  });
 }
 
 }  // namespace regraft

@@ -43,7 +43,8 @@ class Check {
   Verdict run(Model& model) {
     record_baseline(model);
     transform(model);
-    if (baseline_ && !verdict_.fault) compare_results(model);
+    if (!verdict_.fault) compare_results(model);
+    if (verdict_.fault && verdict_.fault->file.empty()) trace_to_rule(transformation_, tolerance_, *verdict_.fault);
     for (const auto& [kind, count] : unchecked_) {
       verdict_.not_covered.push_back(
           fmt::format("{} rewrite{} by {}: {}", count, count == 1 ? "" : "s", printable(kind.first), kind.second));
@@ -103,12 +104,13 @@ class Check {
 
   void transform(Model& model) {
     start_scenarios(model);
-    const auto listener = [this](const Change& change) {
+    const auto listener = [&](const Change& change) {
+      if (&change.graph().model() != &model) return;
       ++verdict_.rewrites;
-      if (!verdict_.fault && !reached_.contains(&change.replacements[0].old->graph()))
+      if (!verdict_.fault && !reached_.contains(&change.graph()))
         check_alone(change, verdict_.rewrites);
     };
-    const ChangeObserver observer(model, listener);
+    const ChangeObserver observer(listener);
     transformation_.apply(model);
     scenarios_.clear();
   }

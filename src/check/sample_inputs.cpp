@@ -17,7 +17,7 @@ using Sizes = std::vector<int64_t>;
 
 constexpr int64_t kMostElements = int64_t{1} << 28;
 constexpr size_t kMostRelatedDims = 5;
-constexpr int64_t kSmallSizes[InputSampler::kRounds][7] = {{2, 3, 5, 7, 4, 6, 8}, {1, 7, 4, 3, 6, 8, 5}};
+constexpr int64_t kSmallSizes[InputSampler::kRounds][7] = {{2, 3, 5, 7, 4, 6, 8}, {1, 7, 8, 9, 6, 10, 11}};
 constexpr int64_t kImageSizes[][InputSampler::kRounds] = {{32, 64}, {224, 256}, {4000, 6400}};
 
 /// The standard fixes the engine's output, but not that of its distributions.

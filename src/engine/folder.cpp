@@ -4,6 +4,7 @@
 #include <cfenv>
 
 #include "engine/underflow.h"
+#include "ir/dialect.h"
 #include "ir/evaluation.h"
 #include "support/error.h"
 
@@ -96,7 +97,8 @@ Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uin
   if (auto tensors = inferred_tensors(node); tensors && node.bodies().empty())
     return {Outcome::kFolded, *std::move(tensors)};
   if (!is_foldable(node, care == Folder::Care::kJustEvaluate)) return {};
-  if (!can_evaluate(node)) return {Outcome::kNotEvaluated, {}};
+  if (!can_evaluate(node) || (care != Folder::Care::kJustEvaluate && node.op().dialect->is_disputed(node)))
+    return {Outcome::kNotEvaluated, {}};
   const std::optional<uint64_t> size = predicted_size(node);
   if (size && !fits(*size)) return {Outcome::kTooLarge, {}};
 

@@ -7,23 +7,19 @@ thread_local const ChangeObserver* current = nullptr;
 
 }  // namespace
 
-ChangeObserver::ChangeObserver(const Model& model, FunctionRef<void(const Change&)> listener)
-    : model_(model), listener_(listener) {
-  current = this;
-}
+ChangeObserver::ChangeObserver(FunctionRef<void(const Change&)> listener) : listener_(listener) { current = this; }
 
 ChangeObserver::~ChangeObserver() { current = nullptr; }
 
-bool is_observed(const Model& model) { return current != nullptr && &current->model_ == &model; }
+bool is_observed() { return current != nullptr; }
 
 void announce(const Change& change) {
-  if (current != nullptr && !change.replacements.empty() && is_observed(change.replacements[0].old->graph().model()))
-    current->listener_(change);
+  if (is_observed() && !change.replacements.empty()) current->listener_(change);
 }
 
 void announce(std::string_view name, std::span<Node* const> old_nodes, std::span<Node* const> new_nodes,
               std::span<Value* const> olds, std::span<Value* const> news) {
-  if (current == nullptr) return;
+  if (!is_observed()) return;
   std::vector<Editor::Replacement> replacements;
   for (size_t i = 0; i < olds.size(); ++i) {
     if (olds[i] != nullptr) replacements.push_back({olds[i], news[i]});

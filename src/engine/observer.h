@@ -23,26 +23,27 @@ struct Change {
 
   /// Not empty.
   std::span<const Editor::Replacement> replacements;
+
+  const Graph& graph() const { return replacements[0].old->graph(); }
 };
 
-/// For as long as it lives, hears of each change that its thread makes to one model. Observers do not nest.
+/// For as long as it lives, hears of each change that its thread makes to any model, scratch copies included.
+/// Observers do not nest.
 class ChangeObserver {
  public:
   /// `listener` may throw, which leaves the model as it was before that change.
-  ChangeObserver(const Model& model, FunctionRef<void(const Change&)> listener);
+  explicit ChangeObserver(FunctionRef<void(const Change&)> listener);
   ChangeObserver(const ChangeObserver&) = delete;
   ChangeObserver& operator=(const ChangeObserver&) = delete;
   ~ChangeObserver();
 
  private:
-  friend bool is_observed(const Model& model);
   friend void announce(const Change& change);
 
-  const Model& model_;
   FunctionRef<void(const Change&)> listener_;
 };
 
-bool is_observed(const Model& model);
+bool is_observed();
 
 /// Whatever replaces a computed value calls this first, so that `--check` can tell which rewrite was wrong.
 void announce(const Change& change);

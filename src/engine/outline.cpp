@@ -129,7 +129,7 @@ class BodyBuilder {
     for (const Value* input : fragment_.inputs) twins_[input] = &mirror(*input, body_.add_input({}, {}));
     for (Node* node : fragment_.nodes) {
       // Erasing the node needs its bodies, and only an observer needs its other attributes.
-      const bool moves = node->bodies().empty() && !is_observed(body_.model());
+      const bool moves = node->bodies().empty() && !is_observed();
       Node& twin = copy(*node, moves ? std::exchange(node->attributes, {}) : node->attributes);
       for (const Value* result : node->results()) {
         if (result != nullptr) twins_[result] = twin.result(result->result_index());

@@ -48,6 +48,10 @@ class Dialect {
   /// Whether the graph's version keeps this operand in an attribute, so that it must stay a constant.
   virtual bool is_immediate(const Node& /*node*/, size_t /*operand*/) const { return false; }
 
+  /// Whether a runtime in wide use computes something else for this node than the specification does. A fold would
+  /// change what the model gives there, so the node stays.
+  virtual bool is_disputed(const Node& /*node*/) const { return false; }
+
   /// The dtype that a number written as operand `index` takes. `operands` has null for literals and
   /// for absent operands. `kUnknown` if it depends on a type that is not known.
   virtual DType literal_dtype(const Op& op, size_t index, std::span<Value* const> operands, bool integral) const = 0;

@@ -8,6 +8,7 @@
 
 #include "dialects/onnx/file_state.h"
 #include "dialects/onnx/onnx.h"
+#include "dialects/onnx/ops/disputes.h"
 #include "dialects/onnx/ops/semantics.h"
 #include "dialects/onnx/versions.h"
 #include "support/text_map.h"
@@ -191,6 +192,8 @@ class OnnxDialect final : public Dialect {
   }
 
   bool is_immediate(const Node& node, size_t operand) const override { return operand >= stored_operand_count(node); }
+
+  bool is_disputed(const Node& node) const override { return runtime_disagrees(node); }
 
   DType literal_dtype(const Op& op, size_t index, std::span<Value* const> operands, bool integral) const override {
     const Schema& schema = versions(op).history->newest();

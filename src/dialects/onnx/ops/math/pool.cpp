@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "dialects/onnx/ops/axes.h"
+#include "dialects/onnx/ops/disputes.h"
 #include "dialects/onnx/ops/math/broadcast.h"
 #include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/math/reduce.h"
@@ -53,7 +54,8 @@ Tensor window_sums(const Evaluation& call, const Reals& x) {
 }
 
 /// For each place along the axis, how many taps lie on the image or, if that counts, on its padding.
-Tensor tap_counts(const WindowAxis& axis, bool counts_padding) {
+Tensor tap_counts(const WindowAxis& axis, bool counts_padding, bool counts_overhang) {
+  if (counts_overhang) return Tensor::scalar(DType::kF64, static_cast<double>(axis.kernel.value())).reshaped({1});
   const Dim first = counts_padding ? 0 : axis.before;
   const Dim end = axis.before + axis.image + (counts_padding ? axis.after : 0);
   RealBuffer counts({axis.places.value()});
@@ -67,19 +69,25 @@ Tensor tap_counts(const WindowAxis& axis, bool counts_padding) {
   return counts.tensor();
 }
 
+/// Whether the result is empty, and then set.
+bool is_settled(Evaluation& call) {
+  if (!call.result_type().extents()) fail("runtimes differ on the windows that this padding gives");
+  return set_if_empty(call);
+}
+
 void evaluate_average_pool(Evaluation& call) {
-  if (set_if_empty(call)) return;
+  if (is_settled(call)) return;
   Tensor y = window_sums(call, Reals(call.tensor(0)));
   const bool counts_padding = call.int_attribute("count_include_pad") != 0;
   const std::vector<WindowAxis> window = pool_window(call);
   for (size_t i = 0; i < window.size(); ++i) {
-    y = arithmetic(Arithmetic::kDiv, y, along_axis(tap_counts(window[i], counts_padding), i, window.size()));
+    y = arithmetic(Arithmetic::kDiv, y, along_axis(tap_counts(window[i], counts_padding, counts_overhang(call.node())), i, window.size()));
   }
   set_converted(call, 0, y);
 }
 
 void evaluate_lp_pool(Evaluation& call) {
-  if (set_if_empty(call)) return;
+  if (is_settled(call)) return;
   const auto power = static_cast<double>(call.int_attribute("p"));
   if (power <= 0) fail("the attribute 'p' must be positive");
   const Reals powers(map_reals(call.tensor(0), [power](double x) { return std::pow(std::fabs(x), power); }));
@@ -98,7 +106,7 @@ int64_t column_major(int64_t index, const Extents& extents) {
 }
 
 void evaluate_max_pool(Evaluation& call) {
-  if (set_if_empty(call)) return;
+  if (is_settled(call)) return;
   if (is_integer(call.tensor(0).dtype()) && bit_width(call.tensor(0).dtype()) > 32) fail("the input is too wide");
   require_ordered(call.tensor(0));
   const Reals x(call.tensor(0));

@@ -122,10 +122,15 @@ Tensor log_softmax(const Tensor& x, size_t first, size_t last) {
   const Reals values(x);
   RealBuffer y(x.extents());
   for_each_lane(x.extents(), first, last, [&](const Lane& lane) {
-    const double top = values[first_greatest(values, lane)];
-    double total = 0;
-    for (int64_t i = 0; i < lane.length; ++i) total += std::exp(values[lane[i]] - top);
-    const double logarithm = std::log(total);
+    const int64_t greatest = first_greatest(values, lane);
+    const double top = values[greatest];
+    // The greatest adds 1, next to which the others could round away.
+    double rest = 0;
+    for (int64_t i = 0; i < lane.length; ++i) {
+      const double exponent = values[lane[i]] - top;
+      rest += lane[i] == greatest ? std::expm1(exponent) : std::exp(exponent);
+    }
+    const double logarithm = std::log1p(rest);
     for (int64_t i = 0; i < lane.length; ++i) y[lane[i]] = values[lane[i]] - top - logarithm;
   });
   return y.tensor();
