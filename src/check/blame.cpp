@@ -111,7 +111,8 @@ Fault fault_of(const Change& change, int64_t number, std::string difference) {
   return fault;
 }
 
-std::unique_ptr<Model> replay(const Transformation& transformation, FunctionRef<ChangeListener(const Model&)> listen, const ChangeListener& on_draft) {
+std::unique_ptr<Model> replay(const Transformation& transformation, FunctionRef<ChangeListener(const Model&)> listen,
+                              const ChangeListener& on_draft) {
   std::unique_ptr<Model> model = transformation.load_again();
   // The first time, too, the transformation met a model that was sorted and inferred.
   model->graph().sort();

@@ -107,8 +107,7 @@ class Check {
     const auto listener = [&](const Change& change) {
       if (&change.graph().model() != &model) return;
       ++verdict_.rewrites;
-      if (!verdict_.fault && !reached_.contains(&change.graph()))
-        check_alone(change, verdict_.rewrites);
+      if (!verdict_.fault && !reached_.contains(&change.graph())) check_alone(change, verdict_.rewrites);
     };
     const ChangeObserver observer(listener);
     transformation_.apply(model);

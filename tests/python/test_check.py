@@ -62,7 +62,11 @@ def test_indices_span_their_table_and_masks_are_binary(tmp_path):
     text = """graph(ids: i32[200], kinds: i64[200], Mask: i64[200]) {
       return Gather(f32[1000] 1, Unsqueeze(Cast(ids, to = i64), [0])), Gather(f32[2] 1, kinds), Neg(ids), Abs(Mask)
     }"""
-    passes(*with_rules(tmp_path, text, "rule a [once]: Neg(x) => Neg(Abs(x)) rule b: Abs(x: i64) => Mul(x, x)"), "--tolerance", 0)
+    passes(
+        *with_rules(tmp_path, text, "rule a [once]: Neg(x) => Neg(Abs(x)) rule b: Abs(x: i64) => Mul(x, x)"),
+        "--tolerance",
+        0,
+    )
     (tmp_path / "result.graph").unlink()
     assert fault_of(*with_rules(tmp_path, text, "rule small [once]: Neg(x) => Neg(Min(x, 500))"))["rule"] == "small"
 
@@ -166,7 +170,8 @@ def test_a_fault_in_a_body_whether_or_not_it_runs(tmp_path, trips):
 
 
 @pytest.mark.parametrize(
-    ("dialect", "op", "wrong"), [("tfl", "RELU", "ABS(x)"), ("tf", "Relu", "Abs(x)"), ("tf", "Relu", "Relu6(Mul(x, x))")]
+    ("dialect", "op", "wrong"),
+    [("tfl", "RELU", "ABS(x)"), ("tf", "Relu", "Abs(x)"), ("tf", "Relu", "Relu6(Mul(x, x))")],
 )
 def test_other_dialects(tmp_path, dialect, op, wrong):
     text = f"dialect {dialect}\ngraph(x: f32[2, 4]) {{ return y = {op}(x) }}"

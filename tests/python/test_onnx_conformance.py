@@ -10,9 +10,18 @@ from collections import defaultdict
 import numpy as np
 import onnx
 import pytest
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 import oracle
-from helpers import PROGRAM
+from helpers import PROGRAM, regraft, save
+
+RUNTIME_REFUSALS = (
+    errors.Fail,
+    errors.InvalidArgument,
+    errors.InvalidGraph,
+    errors.NotImplemented,
+    errors.RuntimeException,
+)
 
 # The cases that are refused although their operator is evaluated.
 REFUSED = [
@@ -22,12 +31,12 @@ REFUSED = [
     "scatter.*_mean",
 ]
 
-# These may miss the stored results, and are then held to ONNX Runtime's, relative to their largest magnitude.
-DISPUTED = [
-    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",  # Stored with another divisor.
-    "dft_inverse",  # Stored with rounding noise in place of zeros.
-    "(logsoftmax_small_log_probability|sce_small_loss)_(float64|.*_expanded)",  # log(1 + x) rounds to 0.
-    "attention_4d_causal_fp16_expanded",  # Each step rounds to f16.
+# No evaluation of these graphs in their own dtype gives the stored results. They do not count as passed, and must
+# lie within one rounding step of the stored results' largest magnitude.
+BEYOND_ROUNDING = [
+    "dft_inverse",  # Stored with NumPy's rounding noise in place of zeros.
+    "logsoftmax_small_log_probability.*_expanded",  # Stored from log1p, where the graph has Log of a sum.
+    "attention_4d_causal_fp16_expanded",  # Stored from the operator, where the graph rounds to f16 at each step.
 ]
 
 
@@ -83,17 +92,32 @@ def difference(case, results):
     return None
 
 
+def is_numeric(case):
+    values = [*np.load(io.BytesIO(case["inputs"])).values(), *case["outputs"].values()]
+    return all(value.dtype.kind != "U" for value in values)
+
+
+def within_a_step(case):
+    [want] = case["outputs"].values()
+    return case | {"tolerance": {"rtol": 0, "atol": np.finfo(want.dtype).eps * np.abs(want).max()}}
+
+
 @pytest.fixture(scope="module")
-def outcomes(pytestconfig, tmp_path_factory):
-    """Lists of (case, message) under "passed", "refused" and "wrong"."""
+def cases(pytestconfig):
     # Generating the cases takes longer than running them.
     cache = pytestconfig.cache.mkdir("onnx_cases") / f"{onnx.__version__}.pickle"
     if not cache.exists():
         cache.write_bytes(pickle.dumps(collect()))
+    return pickle.loads(cache.read_bytes())
+
+
+@pytest.fixture(scope="module")
+def outcomes(cases, tmp_path_factory):
+    """Lists of (case, message) under "passed", "rounded", "refused" and "wrong"."""
     folder = tmp_path_factory.mktemp("case")
     model, inputs, outputs = (folder / name for name in ("m.onnx", "in.npz", "out.npz"))
     found = defaultdict(list)
-    for case in pickle.loads(cache.read_bytes()):
+    for case in cases:
         model.write_bytes(case["model"])
         inputs.write_bytes(case["inputs"])
         command = [PROGRAM, "run", model, "--inputs", inputs, "-o", outputs]
@@ -101,9 +125,8 @@ def outcomes(pytestconfig, tmp_path_factory):
         if done.returncode == 0:
             with np.load(outputs) as results:
                 fault = difference(case, results)
-                if fault and is_among(case, DISPUTED):
-                    fault = oracle.difference(oracle.run(case["model"], dict(np.load(inputs))), dict(results))
-            found["wrong" if fault else "passed"].append((case, fault))
+                is_rounded = is_among(case, BEYOND_ROUNDING) and not difference(within_a_step(case), results)
+            found["passed" if not fault else "rounded" if is_rounded else "wrong"].append((case, fault))
         else:
             refused = done.returncode == 2 and "internal error" not in done.stderr
             found["refused" if refused else "wrong"].append((case, done.stderr or f"exit status {done.returncode}"))
@@ -127,3 +150,44 @@ def test_an_evaluated_operator_passes_all_its_cases(outcomes):
         if case["op"] in evaluated and not is_among(case, REFUSED)
     ]
     assert not unexpected, listing(unexpected)
+
+
+def test_most_numeric_cases_pass(cases, outcomes):
+    counts = {kind: sum(is_numeric(case) for case, _ in entries) for kind, entries in outcomes.items()}
+    print(counts)
+    assert sum(counts.values()) > 1500
+    assert counts["passed"] >= 0.8 * sum(counts.values())
+
+
+def test_a_refusal_names_the_operator(outcomes):
+    def names_one(case, message):
+        return any(
+            re.search(rf"\b{node.op_type}\b", message) for node in onnx.load_from_string(case["model"]).graph.node
+        )
+
+    nameless = [entry for entry in outcomes["refused"] if not names_one(*entry)]
+    assert not nameless, listing(nameless)
+
+
+def test_what_the_runtime_disputes_is_not_folded(cases, tmp_path):
+    """A graph of several nodes may fold as far as the runtime's results stay."""
+    disputed = 0
+    for case in cases:
+        inputs = dict(np.load(io.BytesIO(case["inputs"])))
+        try:
+            theirs = oracle.run(case["model"], inputs)
+        except RUNTIME_REFUSALS:
+            continue
+        if not is_numeric(case) or not difference(case, theirs):
+            continue
+        disputed += 1
+        model = onnx.load_from_string(case["model"])
+        model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in inputs.items())
+        del model.graph.input[:]
+        result = tmp_path / "result.onnx"
+        regraft("optimize", save(model, tmp_path / "model.onnx"), "-o", result)
+        if case["op"]:
+            assert case["op"] in oracle.onnx_ops(result), case["name"]
+        else:
+            assert oracle.difference(theirs, oracle.run(result, {})) is None, case["name"]
+    assert disputed > 0

@@ -81,7 +81,8 @@ void evaluate_average_pool(Evaluation& call) {
   const bool counts_padding = call.int_attribute("count_include_pad") != 0;
   const std::vector<WindowAxis> window = pool_window(call);
   for (size_t i = 0; i < window.size(); ++i) {
-    y = arithmetic(Arithmetic::kDiv, y, along_axis(tap_counts(window[i], counts_padding, counts_overhang(call.node())), i, window.size()));
+    y = arithmetic(Arithmetic::kDiv, y,
+                   along_axis(tap_counts(window[i], counts_padding, counts_overhang(call.node())), i, window.size()));
   }
   set_converted(call, 0, y);
 }
