@@ -72,7 +72,7 @@ test-build: develop-packages .venv/test.stamp
 	cmake --preset test --log-level=WARNING -DREGRAFT_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python
 	cmake --build --preset test
 
-.venv/%.stamp: requirements/%.txt requirements/test.txt | develop-packages
+.venv/%.stamp: requirements/%.txt requirements/test.txt requirements/conda.txt | develop-packages
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
