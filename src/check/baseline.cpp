@@ -15,6 +15,14 @@ void require_evaluable(Model& model, std::string_view which) {
   if (!names.empty()) fail("{} has operators that cannot be evaluated: {}", which, names);
 }
 
+void record(Model& model, Baseline::Run& run, const RunListener& listener) {
+  run.outputs = run_model(model, run.inputs, [&](const Node& node) {
+    if (&node.graph().model() == &model) run.graphs.insert(&node.graph());
+    if (node.callee != nullptr) run.graphs.insert(node.callee->body);
+    if (listener) listener(node);
+  });
+}
+
 /// The first run with elements and no output that is all NaN; failing that, the first that is not all NaN.
 std::optional<Baseline::Run> find_run(Model& model, const InputSampler& sampler, int round, const RunListener& listener,
                                       std::string& first_failure) {
@@ -26,7 +34,7 @@ std::optional<Baseline::Run> find_run(Model& model, const InputSampler& sampler,
     Baseline::Run run;
     try {
       run.inputs = sampler.make(recipe, round);
-      run.outputs = run_model(model, run.inputs, listener);
+      record(model, run, listener);
     } catch (const Error& error) {
       if (first_failure.empty()) {
         first_failure =
@@ -47,8 +55,9 @@ std::optional<Baseline::Run> find_run(Model& model, const InputSampler& sampler,
 
 Baseline Baseline::on(Model& model, NamedTensors inputs, const RunListener& listener) {
   require_evaluable(model, "the model");
-  NamedTensors outputs = run_model(model, inputs, listener);
-  return Baseline({{std::move(inputs), std::move(outputs)}});
+  Run run{std::move(inputs), {}, {}};
+  record(model, run, listener);
+  return Baseline({std::move(run)});
 }
 
 Baseline Baseline::on_generated_inputs(Model& model, const RunListener& listener) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "check/comparison.h"
@@ -12,6 +13,9 @@ class Baseline {
   struct Run {
     NamedTensors inputs;
     NamedTensors outputs;
+
+    /// The model's graphs that ran: the main one, bodies, and functions, but not the bodies within functions.
+    std::set<const Graph*> graphs;
   };
 
   /// These throw an `Error` that says why the model cannot be evaluated.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
 
 #include "check/blame.h"
 #include "check/coverage_gaps.h"
@@ -56,7 +55,7 @@ class Check {
   }
 
  private:
-  /// Shows the progress of the runs of `model`, and notes the graphs that they reach.
+  /// Shows the progress of the runs of `model`.
   RunListener listener_for(const Model& model, std::string task) {
     progress_.begin(std::move(task));
     const Graph& main = model.graph();
@@ -64,8 +63,6 @@ class Check {
     for ([[maybe_unused]] const Node& node : main) ++total;
     return [this, &main, total, done = int64_t{0}](const Node& node) mutable {
       if (&node.graph() == &main) done = &node == &*main.begin() ? 1 : done + 1;
-      if (&node.graph().model() == &main.model()) reached_.insert(&node.graph());
-      if (node.callee != nullptr) reached_.insert(node.callee->body);
       progress_.show("node", done, total);
     };
   }
@@ -86,7 +83,6 @@ class Check {
       const bool blames_inputs = is_evaluable && !has_random_node(model);
       if (blames_inputs && inputs_) throw Uncheckable(obstacle_);
       inputs_may_help_ = blames_inputs;
-      reached_.clear();
       return;
     }
     verdict_.not_covered = coverage_gaps(model, *baseline_, !inputs_);
@@ -102,12 +98,17 @@ class Check {
     progress_.begin("Checking rewrites");
   }
 
+  bool has_run(const Graph& graph) const {
+    const auto reaches = [&graph](const Baseline::Run& run) { return run.graphs.contains(&graph); };
+    return baseline_ && std::ranges::any_of(baseline_->runs(), reaches);
+  }
+
   void transform(Model& model) {
     start_scenarios(model);
     const auto listener = [&](const Change& change) {
       if (&change.graph().model() != &model) return;
       ++verdict_.rewrites;
-      if (!verdict_.fault && !reached_.contains(&change.graph())) check_alone(change, verdict_.rewrites);
+      if (!verdict_.fault && !has_run(change.graph())) check_alone(change, verdict_.rewrites);
     };
     const ChangeObserver observer(listener);
     transformation_.apply(model);
@@ -168,7 +169,6 @@ class Check {
   /// Why the whole model is not compared.
   std::string obstacle_;
   bool inputs_may_help_ = false;
-  std::unordered_set<const Graph*> reached_;
   std::vector<Scenario> scenarios_;
 
   /// How many rewrites could not be checked, by name and obstacle.

@@ -327,6 +327,8 @@ def linear(g, x):
     if g.maybe():
         y = g.add("MatMul", x, g.weights(x.dtype, inner, columns) / 2, shape=shape)
         y = commuted(g, "Add", y, g.weights(x.dtype, columns)) if g.maybe() else y
+        if g.maybe(0.3):
+            return with_number(g, g.choice(["Mul", "Div"]), follow(g, y, unsqueeze, transpose), 3)
         return follow(g, y, g.choice([arithmetic, batch_norm, transpose, reshape]), arithmetic, chance=0.8)
     flat = x if x.rank == 2 else g.reshape(x, [rows, x.shape[-1:]])
     flips_a, flips_b = g.maybe(0.2), g.maybe()
@@ -402,6 +404,172 @@ def branch(g, x):
     g.nodes = outer
     size = g.node("Cast", g.size([g.choice(g.inputs[0].shape)]), to=code("f"))
     return g.value(g.node("If", g.node("Less", size, np.float32(3)), **bodies), x.dtype, x.shape)
+
+
+def padded(g, x):
+    pads = g.choices([0, 0, 1, 2], k=2 * x.rank)
+    mode = g.choice(["constant", "constant", "edge"]) if min(map(min, x.shape)) > 0 else "constant"
+    shape = [each(lambda n, i=i: n + pads[i] + pads[i + x.rank], size) for i, size in enumerate(x.shape)]
+    value = [x.dtype.type(g.choice([0, 1]))] * (mode == "constant" and g.maybe())
+    return g.add("Pad", x, pads, *value, mode=mode, shape=shape)
+
+
+def softmax(g, x):
+    g.defined -= {k for k in g.defined if any(size[k] == 0 for size in x.shape)}
+    return g.add("Softmax", g.add("Tanh", x), axis=g.axis(g.randrange(x.rank), x.rank))
+
+
+def shape_or_search(g, x):
+    """Only of values whose rounding no rule changes, so `x` is an input or its Transpose."""
+    if g.maybe():
+        g.value(g.node("Shape", x), np.int64, [fixed(x.rank)])
+    elif x.dtype == np.float32 and min(x.shape[axis := g.randrange(x.rank)]) > 0:
+        name = g.node(g.choice(["ArgMax", "ArgMin"]), x, axis=g.axis(axis, x.rank), keepdims=0)
+        g.value(name, np.int64, x.shape[:axis] + x.shape[axis + 1 :])
+
+
+@motif(5, "f")
+def channels_last(g, x):
+    """What a conversion from TensorFlow leaves: work between a Transpose to channels-last and one back."""
+    if x.rank not in (4, 5) or g.maybe(0.2):
+        sizes = [fixed(size) for size in (1, 2, 2, 3, 4)] + [size for size in g.inputs[0].shape if not is_fixed(size)]
+        x = g.input(x.dtype, g.choices(sizes, k=g.choice([4, 4, 4, 5])))
+    to_last, to_first = [0, *range(2, x.rank), 1], [0, x.rank - 1, *range(1, x.rank - 1)]
+    y = transpose(g, x, to_last) if g.maybe(0.85) else x
+    if x in g.inputs and g.maybe(0.4):
+        shape_or_search(g, y)
+    for _ in range(g.randint(1, 3)):
+        if y.rank == x.rank:
+            steps = [
+                halves,
+                unary,
+                clamp,
+                arithmetic,
+                arithmetic,
+                binary,
+                choice,
+                concat,
+                padded,
+                slices,
+                split,
+                softmax,
+                reduce,
+            ]
+            y = g.choice([*steps, pooled])(g, y) or y
+    return transpose(g, y, to_first) if y.rank == x.rank and g.maybe(0.8) else y
+
+
+def halves(g, x):
+    """Each part of a Split goes back to channels-first by itself."""
+    if x.dtype != np.float32 or not is_fixed(x.shape[-1]) or x.shape[-1][0] < 2:
+        return None
+    sizes = [1, x.shape[-1][0] - 1]
+    for name, size in zip(g.node("Split", x, sizes, axis=g.axis(x.rank - 1, x.rank), results=2), sizes, strict=True):
+        part = transpose(
+            g, g.value(name, x.dtype, [*x.shape[:-1], fixed(size)]), [0, x.rank - 1, *range(1, x.rank - 1)]
+        )
+    return part
+
+
+def pooled(g, x):
+    g.defined -= {k for k in g.defined if any(size[k] == 0 for size in x.shape)}
+    axes = g.axes(range(1, x.rank - 1), x.rank)
+    return g.add(g.choice(["ReduceMean", "ReduceMax"]), x, axes, keepdims=0, shape=[x.shape[0], x.shape[-1]])
+
+
+@motif(1, "f", rank=1)
+def equal_slices(g, x):
+    axis = g.randrange(x.rank)
+    length = x.shape[axis][0]
+    counts = [count for count in (2, 3, 4) if length % count == 0]
+    if not is_fixed(x.shape[axis]) or length == 0 or not counts:
+        return None
+    step = length // g.choice(counts)
+    parts = [cut(g, x, {axis: slice(at, at + step + g.maybe(0.1), 1)}) for at in range(0, length, step)]
+    return [unary(g, part) for part in g.sample(parts, len(parts))][0]
+
+
+@motif(2, "f", rank=2)
+def attention(g, x):
+    """One projection for the queries, keys and values, and a scale that the first or the first two take."""
+    if x.rank > 3 or not has_weights(x, -1):
+        return None
+    rows, width = x.shape[:-1], g.choice([2, 4])
+    y = g.add("MatMul", x, g.weights(x.dtype, x.shape[-1][0], 3 * width) / 4, shape=[*rows, fixed(3 * width)])
+    y = commuted(g, "Add", y, g.weights(x.dtype, 3 * width)) if g.maybe() else y
+    shape = [*rows, fixed(width)]
+    if g.maybe():
+        y = g.reshape(y, [[size] for size in [*rows, fixed(3), fixed(width)]])
+        y = transpose(g, y, [len(rows), *range(len(rows)), len(rows) + 1])
+        q, k, v = (g.add("Gather", y, i, axis=0, shape=shape) for i in g.choice([[0, 1, 2], [0, 1, 2], [1, 0, 2]]))
+    else:
+        names = g.node("Split", y, [width] * 3, axis=g.axis(len(rows), y.rank), results=3)
+        q, k, v = (g.value(name, x.dtype, shape) for name in names)
+        q = transpose(g, g.add("Unsqueeze", q, [0], shape=[ONE, *shape]), [0, *range(2, y.rank + 1), 1])
+        with_number(g, g.choice(["Mul", "Div"]), q, 3)
+        return commuted(g, "Add", k, v)
+    q = with_number(g, g.choice(["Mul", "Div"]), q, 3)
+    k = transpose(g, k, [*range(k.rank - 2), k.rank - 1, k.rank - 2])
+    k = with_number(g, "Mul", k, 0.5) if g.maybe() else k
+    g.defined -= {i for i in g.defined if any(size[i] == 0 for size in rows)}
+    g.add("Neg", v)
+    return g.add("MatMul", q, k, shape=[*rows, rows[-1]])
+
+
+@motif(1, rank=1)
+def sequence(g, x):
+    if g.opset < 11 or x.dtype == np.float16:
+        return None
+    items = g.node("SequenceConstruct", *g.choices([x, g.add("Neg", x)], k=2))
+    if g.maybe():
+        return g.value(g.node("SequenceAt", items, g.randrange(-2, 2)), x.dtype, x.shape)
+    axis, shape = g.randrange(x.rank), list(x.shape)
+    shape[axis] = each(lambda n: 2 * n, shape[axis])
+    return g.value(g.node("ConcatFromSequence", items, axis=g.axis(axis, x.rank)), x.dtype, shape)
+
+
+@motif(1, "f", rank=1)
+def idle_steps(g, x):
+    """A Split into one part, two Expands in a row, or a Reshape that only drops axes."""
+    axis, kind = g.randrange(x.rank), g.randrange(3)
+    if kind == 0 and x.dtype == np.float32 and is_fixed(x.shape[axis]):
+        return g.add("Split", x, [x.shape[axis][0]], axis=g.axis(axis, x.rank))
+    if kind == 1 and g.opset >= 9:
+        y = g.add("Expand", x, [2] + [1] * x.rank, shape=[fixed(2), *x.shape])
+        return g.add("Expand", y, [3, g.choice([1, 2, 2])] + [1] * x.rank, shape=[fixed(3), *y.shape])
+    return g.reshape(g.add("Tanh", unsqueeze(g, x)), [[size] for size in x.shape if size != ONE])
+
+
+@motif(1, "f", rank=3)
+def global_pool(g, x):
+    if x.dtype != np.float32:
+        return None
+    g.defined -= {k for k in g.defined if any(size[k] == 0 for size in x.shape)}
+    y = transpose(g, x)
+    return g.value(g.node("Flatten", g.node("GlobalAveragePool", y)), x.dtype, y.shape[:2])
+
+
+@motif(3, "i")
+def addends(g, x):
+    return with_number(g, g.choice(["Add", "Sub"]), with_number(g, g.choice(["Add", "Sub"]), x, 5), -2)
+
+
+@motif(1, "f", rank=2)
+def scaled_product(g, x):
+    g.defined -= {k for k in g.defined if any(size[k] == 0 for size in x.shape)}
+    x = g.add("Tanh", x)
+    flipped = transpose(g, x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+    factors = (with_number(g, "Mul", y, g.choice([0.5, 3])) for y in (x, flipped))
+    return g.add("MatMul", *factors, shape=[*x.shape[:-1], x.shape[-2]])
+
+
+@motif(1, "f", rank=3)
+def padded_pool(g, x):
+    if x.rank > 4 or not has_weights(x, 1):
+        return None
+    g.defined -= {k for k in g.defined if any(size[k] == 0 for size in x.shape)}
+    name = g.node("Pad", x, ([0, 0] + [1] * (x.rank - 2)) * 2)
+    return g.value(g.node("AveragePool", name, kernel_shape=[3] * (x.rank - 2)), x.dtype, x.shape)
 
 
 def random_graph(seed):

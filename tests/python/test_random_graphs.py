@@ -1,17 +1,20 @@
 """`optimize` on random graphs, against ONNX Runtime. For a longer run, set SEEDS to a range such as 1000:9000."""
 
 import os
+from collections import Counter
 
 import numpy as np
 import onnx
 import onnxruntime as ort
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, NotImplemented, RuntimeException
 
-from helpers import assert_same, regraft_json, save
+from helpers import ROOT, assert_same, regraft_json, save
 from random_graphs import random_graph
 
 # 3903 leaves an idle Reshape whose -1 stands for an unknown size.
 SEEDS = [*range(*map(int, os.environ.get("SEEDS", "0:200").split(":"))), 3903]
+# Rules with several roots run after all others, so a second run may find more behind them.
+RUN_LAST = {"fold_scale_of_gathered_third", "fold_scale_of_split_third"}
 REFUSALS = (Fail, InvalidArgument, NotImplemented, RuntimeException)
 
 
@@ -45,7 +48,7 @@ def with_specials(array):
     return array
 
 
-def check(seed, folder):
+def check(seed, folder, fired):
     """Whether the runtime could run the graph. Odd seeds keep the rounding, so they must be exact, NaN included."""
     model, input_sets = random_graph(seed)
     onnx.checker.check_model(model, full_check=True)
@@ -56,7 +59,8 @@ def check(seed, folder):
     if not cases:
         return False
     flags = ["--skip", "reorders_rounding"] * (seed % 2)
-    regraft_json("optimize", source, "-o", result, *flags)
+    applied = set(regraft_json("optimize", source, "-o", result, *flags)["applied"])
+    fired.update(applied)
     optimized = onnx.load(result)
     onnx.checker.check_model(optimized, full_check=True)
     assert (optimized.graph.input, optimized.graph.output) == (model.graph.input, model.graph.output)
@@ -68,6 +72,8 @@ def check(seed, folder):
         assert_same(want, got, 1e-2 if is_half else 1e-4)
         if flags and not is_half:
             np.testing.assert_equal(got, want)
+    if applied & RUN_LAST:
+        return True
     applied = regraft_json("optimize", result, "-o", folder / "again.onnx", *flags)["applied"]
     # Before opset 9 no Constant holds integers, so such an output is written as an Identity, which folds again.
     assert set(applied) <= ({"fold_constants"} if model.opset_import[0].version < 9 else set()), applied
@@ -75,11 +81,37 @@ def check(seed, folder):
 
 
 def test_results_survive_and_a_second_run_finds_nothing(tmp_path):
-    faults, ran = [], 0
+    faults, ran, fired = [], 0, Counter()
     for seed in SEEDS:
         try:
-            ran += check(seed, tmp_path)
+            ran += check(seed, tmp_path, fired)
         except Exception as error:
             faults.append(f"seed {seed}: {error!r:.300}")
     assert not faults, "\n".join(faults)
     assert ran >= 0.8 * len(SEEDS)
+    # A rule for which the generator has no motif is not tested here at all.
+    packs = {path.stem for path in (ROOT / "rules" / "onnx").glob("*.rules")}
+    listed = regraft_json("rules", "list")["rules"]
+    rules = {rule["name"] for rule in listed if rule["default"] and rule["pack"] in packs}
+    assert len(rules & set(fired)) >= (1 if len(SEEDS) >= 10000 else 0.6) * len(rules), rules - set(fired)
+
+
+def behind_random_inputs(model):
+    """The same graph on random data, so that --check must take its rewrites one by one."""
+    for value in model.graph.input:
+        node = onnx.helper.make_node("RandomNormalLike", [f"like_{value.name}"], [value.name])
+        model.graph.node.insert(0, node)
+        value.name = node.input[0]
+    return model
+
+
+def test_the_check_raises_no_alarm(tmp_path):
+    rewrites = checked = 0
+    for seed in SEEDS[::4]:
+        model, input_sets = random_graph(seed)
+        if input_sets and input_sets[0]["v1"].dtype == np.float32:
+            source = save(behind_random_inputs(model), tmp_path / f"{seed}.onnx")
+            check = regraft_json("optimize", source, "-o", tmp_path / "out.onnx", "--check")["check"]
+            rewrites += check["rewrites"]
+            checked += check["rewrites_checked_alone"]
+    assert checked >= 0.95 * rewrites > 0
