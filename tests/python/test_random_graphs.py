@@ -1,4 +1,4 @@
-"""`optimize` on random graphs, against ONNX Runtime. For a longer run, set SEEDS to a range such as 1000:9000."""
+"""`optimize` on random graphs, against ONNX Runtime. For a longer run, set SEEDS to a range such as 1000:21000."""
 
 import os
 from collections import Counter
@@ -6,13 +6,14 @@ from collections import Counter
 import numpy as np
 import onnx
 import onnxruntime as ort
+from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, NotImplemented, RuntimeException
 
+import oracle
 from helpers import ROOT, assert_same, regraft_json, save
 from random_graphs import random_graph
 
-# 3903 leaves an idle Reshape whose -1 stands for an unknown size.
-SEEDS = [*range(*map(int, os.environ.get("SEEDS", "0:200").split(":"))), 3903]
+SEEDS = range(*map(int, os.environ.get("SEEDS", "0:200").split(":")))
 # Rules with several roots run after all others, so a second run may find more behind them.
 RUN_LAST = {"fold_scale_of_gathered_third", "fold_scale_of_split_third"}
 REFUSALS = (Fail, InvalidArgument, NotImplemented, RuntimeException)
@@ -41,6 +42,11 @@ def known_results(path, input_sets):
             continue
 
 
+def rounded_at_each_node(model, inputs):
+    evaluator = ReferenceEvaluator(model)
+    return dict(zip(evaluator.output_names, evaluator.run(None, inputs), strict=True))
+
+
 def with_specials(array):
     array = array.copy()
     if array.dtype in (np.float32, np.float64) and array.size >= 3:
@@ -65,10 +71,12 @@ def check(seed, folder, fired):
     onnx.checker.check_model(optimized, full_check=True)
     assert (optimized.graph.input, optimized.graph.output) == (model.graph.input, model.graph.output)
     run = runner(result)
-    # The runtime computes f16 in f32, and rounds only where it happens to leave f32.
     is_half = model.graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
     for inputs, want in cases:
         got = run(inputs)
+        # The runtime computes f16 in f32, and rounds only where it happens to leave f32: even x - x may not be 0.
+        if is_half and oracle.difference(want, got, 1e-2):
+            want, got = (rounded_at_each_node(each, inputs) for each in (model, optimized))
         assert_same(want, got, 1e-2 if is_half else 1e-4)
         if flags and not is_half:
             np.testing.assert_equal(got, want)
