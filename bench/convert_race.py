@@ -28,7 +28,8 @@ RUNS, PEER_RUNS = 10, 2
 NETWORKS = ["MobileNetV2", "DenseNet121", "ResNet50"]
 TO_TFLITE = """import json, sys, tensorflow as tf
 model, out, facts = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
-converter = tf.compat.v1.lite.TFLiteConverter.from_frozen_graph(model, [*facts["inputs"]], facts["outputs"], facts["inputs"])
+shapes, outputs = facts["inputs"], facts["outputs"]
+converter = tf.compat.v1.lite.TFLiteConverter.from_frozen_graph(model, [*shapes], outputs, shapes)
 converter.target_spec.supported_ops.add(tf.lite.OpsSet.SELECT_TF_OPS)
 open(out, "wb").write(converter.convert())"""
 

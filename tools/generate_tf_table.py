@@ -6,9 +6,8 @@ python tools/generate_tf_table.py > src/dialects/tf/schema_table.inc
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.framework import op_def_registry
-
 from generate_onnx_table import Rows, array
+from tensorflow.python.framework import op_def_registry
 
 FORMS = {
     "string": "kString",
@@ -28,13 +27,10 @@ FORMS = {
 LEFT_OUT = ("Dataset", "TPU", "Xla", "BoostedTrees")
 
 
-def quoted(text: str) -> str:
-    return f'"{text}"'
-
-
 def argument_row(argument: Any, attributes: list[str], label: str = "") -> str:
     places = (argument.type_attr, argument.number_attr, argument.type_list_attr)
-    return f"{{{argument.type}, {', '.join(str(attributes.index(name)) if name else '-1' for name in places)}, {quoted(label)}}}"
+    numbers = ", ".join(str(attributes.index(name)) if name else "-1" for name in places)
+    return f'{{{argument.type}, {numbers}, "{label}"}}'
 
 
 def attribute_row(attribute: Any) -> str:
@@ -54,7 +50,10 @@ def table() -> str:
         fields = [
             f'"{name}"',
             arguments.run(argument_row(argument, names) for argument in op.input_arg),
-            arguments.run(argument_row(argument, names, argument.name if len(op.output_arg) > 1 else "") for argument in op.output_arg),
+            arguments.run(
+                argument_row(argument, names, argument.name if len(op.output_arg) > 1 else "")
+                for argument in op.output_arg
+            ),
             attributes.run(attribute_row(attribute) for attribute in op.attr),
             str(op.is_stateful or any(argument.is_ref for argument in op.input_arg)).lower(),
         ]

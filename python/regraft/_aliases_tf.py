@@ -116,7 +116,7 @@ def _spatial(name: str) -> Getter:
 
 
 def _shape(value: Value | None) -> Sequence[Any] | None:
-    return value and value.shape
+    return None if value is None else value.shape
 
 
 def _kernel_size(node: Node) -> Any:

@@ -1,5 +1,7 @@
 #include "ir/pruning.h"
 
+#include <algorithm>
+
 #include "ir/model.h"
 
 namespace regraft {
@@ -24,8 +26,9 @@ void remove_unreachable(Graph& graph) {
       if (operand != nullptr) pending.push_back(operand->producer());
     }
   }
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (!is_needed[(*node)->id()]) graph.erase(**node);
+  std::ranges::reverse(nodes);
+  for (Node* node : nodes) {
+    if (!is_needed[node->id()]) graph.erase(*node);
   }
   for (Value* constant : graph.constants()) {
     if (constant->uses().empty()) graph.erase_constant(*constant);

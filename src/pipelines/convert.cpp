@@ -30,8 +30,9 @@ void prepare_graphdef(Model& model) {
 
 void graphdef_to_onnx(Model& model, RuleSet& set, const ConvertOptions& options, ConvertReport& report) {
   enter_dialect(model, "onnx", kOnnxOpset);
-  const Stage stages[] = {{.rules = set.load("tf-dilations").rules, .folds_constants = true, .removes_dead = true},
-                          {.rules = set.load("tf-to-onnx").rules}};
+  const Stage stages[] = {
+      {.rules = set.load("tf-to-onnx-prepare").rules, .folds_constants = true, .removes_dead = true},
+      {.rules = set.load("tf-to-onnx").rules}};
   append(report.rewrites, rewrite(model, stages, options.engine));
   refuse_unconverted(model, nodes_of_domain(model, "tf"), "ONNX", stages[1].rules);
   std::vector<Stage> cleaning = optimize_stages(set, "onnx", {});

@@ -56,7 +56,8 @@ std::string input_shape_of(const Value& value) {
   return fmt::format("--input-shape {}:{}", value.name, sizes);
 }
 
-std::string list_of(std::span<const Value* const> values, std::string (*spell)(const Value&), std::string_view between) {
+std::string list_of(std::span<const Value* const> values, std::string (*spell)(const Value&),
+                    std::string_view between) {
   std::string list;
   for (const Value* value : values.first(std::min(values.size(), kMostNames))) {
     list += fmt::format("{}{}", list.empty() ? "" : between, printable(spell(*value)));
@@ -65,7 +66,8 @@ std::string list_of(std::span<const Value* const> values, std::string (*spell)(c
 }
 
 std::string outputs_option(std::span<const Value* const> values) {
-  return "--outputs " + list_of(values, [](const Value& value) { return std::string(value.name); }, ",");
+  return "--outputs " + list_of(
+                            values, [](const Value& value) { return std::string(value.name); }, ",");
 }
 
 std::string cuts(const Graph& graph, std::span<Node* const> left) {

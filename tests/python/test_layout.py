@@ -47,7 +47,9 @@ def test_layout_keeps_results_and_adds_no_node(seed, tmp_path):
         lines.append(f"v{i} = " + rng.choice(STEPS).format(*operands, axis=rng.integers(-3, 4)))
         names.append(f"v{i}")
     outputs = ", ".join(sorted({names[-1], names[-2], rng.choice(names[2:])}))
-    source = onnx_file(f"graph(a: f32[2, 2, 2, 2], b: f32[2, 2, 2, 2]) {{ {' '.join(lines)} return {outputs} }}", tmp_path)
+    source = onnx_file(
+        f"graph(a: f32[2, 2, 2, 2], b: f32[2, 2, 2, 2]) {{ {' '.join(lines)} return {outputs} }}", tmp_path
+    )
     without = regraft_json("optimize", source, "-o", tmp_path / "without.onnx", "--skip", "layout")
     assert regraft_json("optimize", source, "-o", tmp_path / "out.onnx")["nodes_after"] <= without["nodes_after"]
     assert_same_results(source, tmp_path / "out.onnx", [{"a": noise(2, 2, 2, 2), "b": noise(2, 2, 2, 2, seed=1)}])
@@ -62,7 +64,14 @@ def broadcast(text, folder):
 @pytest.mark.parametrize("op", ["Add", "Sub", "Mul", "Div", "Max", "Min", "Less"])
 @pytest.mark.parametrize(
     ("a", "b", "reshapes", "expands"),
-    [([2, 3], [2, 3], 0, 0), ([2, 3], [2, 1], 0, 1), ([3], [2, 3], 1, 1), ([1, 3], [3], 1, 0), ([2, 1], [3], 1, 2), ([], [2, 3], 1, 1)],
+    [
+        ([2, 3], [2, 3], 0, 0),
+        ([2, 3], [2, 1], 0, 1),
+        ([3], [2, 3], 1, 1),
+        ([1, 3], [3], 1, 0),
+        ([2, 1], [3], 1, 2),
+        ([], [2, 3], 1, 1),
+    ],
 )
 def test_each_operand_gets_what_it_needs(op, a, b, reshapes, expands, tmp_path):
     source, result = broadcast(f"graph(a: f32{a}, b: f32{b}) {{ return {op}(a, b) }}", tmp_path)

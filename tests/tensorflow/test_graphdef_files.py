@@ -33,7 +33,8 @@ ODD = f"""
             attr {{ key: "_class" value {{ list {{ s: "loc:@short" }} }} }} }}
     node {{ name: "parts" op: "Split" input: "axis" input: "x:0" {FLOAT} attr {{ key: "num_split" value {{ i: 2 }} }}
             attr {{ key: "_class" value {{ list {{ s: "loc:@copy" }} }} }}
-            attr {{ key: "_output_shapes" value {{ list {{ shape {{ unknown_rank: true }} shape {{ unknown_rank: true }} }} }} }} }}
+            attr {{ key: "_output_shapes"
+                    value {{ list {{ shape {{ unknown_rank: true }} shape {{ unknown_rank: true }} }} }} }} }}
     node {{ name: "ready" op: "NoOp" input: "^axis" }}
     {constant("short", "DT_FLOAT", [4], "float_val: 1 float_val: 2")}
     {constant("axis", "DT_INT32", [], "")}
@@ -199,7 +200,9 @@ def test_a_refusal_lists_everything_and_its_cuts_work(tmp_path):
         assert any(line.startswith(f"  {name} '") and "control flow" in line for line in message.splitlines())
     assert "Lgamma 'Lgamma': no rule converts this operator" in message
     assert "Tanh" not in message and "Const" not in message
-    assert message.endswith("add --input-shape cond/Merge:SIZES --outputs y\nhelp: to convert what precedes them, add --outputs start\n")
+    assert message.endswith(
+        "add --input-shape cond/Merge:SIZES --outputs y\nhelp: to convert what precedes them, add --outputs start\n"
+    )
     regraft("convert", source, "-o", result, "--input-shape", "cond/Merge:2,4", "--outputs", "y")
     regraft("convert", source, "-o", result, "--outputs", "start")
 
@@ -233,7 +236,9 @@ def test_given_rules_run_before_or_after_the_conversion(tmp_path):
     assert_same(run_graphdef(source, X, ["y"]), run_ort(tmp_path / "out.onnx", X))
 
 
-@pytest.mark.parametrize(("suffix", "expand"), [(".pb", "BroadcastTo"), (".onnx", "Expand"), (".tflite", "BROADCAST_TO")])
+@pytest.mark.parametrize(
+    ("suffix", "expand"), [(".pb", "BroadcastTo"), (".onnx", "Expand"), (".tflite", "BROADCAST_TO")]
+)
 def test_explicit_broadcast_in_each_format(suffix, expand, tmp_path):
     source, result = tmp_path / "in.pb", tmp_path / f"out{suffix}"
     arrays, outputs = freeze(source, lambda a, b: [a - b, tf.maximum(a, b) > const(50, 1, 1, 1)], [(2, 1, 4), (3, 1)])
@@ -286,7 +291,9 @@ def test_a_function_that_calls_itself_is_refused(tmp_path):
     (function,) = graph.library.function
     for name in ("again", "and_again"):
         function.node_def.add(name=name, op=call.op, input=[function.signature.input_arg[0].name], attr=call.attr)
-    assert "nested more than 100 deep" in regraft_error("convert", save(graph, tmp_path / "in.pb"), "-o", tmp_path / "a.onnx")
+    assert "nested more than 100 deep" in regraft_error(
+        "convert", save(graph, tmp_path / "in.pb"), "-o", tmp_path / "a.onnx"
+    )
 
 
 def test_a_damaged_file_never_crashes(source, tmp_path):
@@ -295,6 +302,10 @@ def test_a_damaged_file_never_crashes(source, tmp_path):
         damaged = bytearray(original)
         damaged[rng.integers(len(damaged))] ^= 1 << rng.integers(8)
         source.write_bytes(damaged)
-        command = [PROGRAM, "convert", source, "-o", tmp_path / "out.onnx"] if i % 2 else [PROGRAM, "optimize", source, "-o", tmp_path / "out.pb"]
+        command = (
+            [PROGRAM, "convert", source, "-o", tmp_path / "out.onnx"]
+            if i % 2
+            else [PROGRAM, "optimize", source, "-o", tmp_path / "out.pb"]
+        )
         done = subprocess.run(command, capture_output=True, timeout=20)
         assert done.returncode in (0, 2) and b"internal error" not in done.stderr, done.stderr

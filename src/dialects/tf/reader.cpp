@@ -114,7 +114,8 @@ class GraphReader {
   void add_outputs(const Entry& entry) {
     const Node* node = entry.node;
     if (node == nullptr || entry.ports_read > 0 || entry.is_awaited || node->op().has(Op::kLiteral)) return;
-    if (node->op().name == "Identity" && !entry.inputs.empty() && entry.inputs[0].first->def.op->name == "Switch") return;
+    if (node->op().name == "Identity" && !entry.inputs.empty() && entry.inputs[0].first->def.op->name == "Switch")
+      return;
     for (Value* result : node->results()) {
       if (result->result_index() == 0 || !node->op().name.starts_with("FusedBatchNorm")) graph_.add_output(*result);
     }

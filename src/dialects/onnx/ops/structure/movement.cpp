@@ -47,7 +47,8 @@ void copy_in_blocks(const Copier& copier, Walk outer, int64_t count, int64_t str
   for (int64_t first = 0; first < length; first += kBlock) {
     int64_t to = 0;
     outer.for_each([&](int64_t from) {
-      for (int64_t i = first; i < std::min(first + kBlock, length); ++i) copier.copy(from + i, to + i * step, count, stride);
+      for (int64_t i = first; i < std::min(first + kBlock, length); ++i)
+        copier.copy(from + i, to + i * step, count, stride);
       to += count;
     });
   }
