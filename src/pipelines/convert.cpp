@@ -36,7 +36,10 @@ void graphdef_to_onnx(Model& model, RuleSet& set, const ConvertOptions& options,
   append(report.rewrites, rewrite(model, stages, options.engine));
   refuse_unconverted(model, nodes_of_domain(model, "tf"), "ONNX", stages[1].rules);
   std::vector<Stage> cleaning = optimize_stages(set, "onnx", {});
-  std::ranges::copy(set.load("tf-to-onnx-layout").rules, std::back_inserter(cleaning.back().rules));
+  for (Stage& stage : cleaning) {
+    if (std::ranges::count(stage.rules, set.load("layout").rules[0]) == 0) continue;
+    std::ranges::copy(set.load("tf-to-onnx-layout").rules, std::back_inserter(stage.rules));
+  }
   append(report.rewrites, optimize(model, cleaning, options.engine));
   for (const Value* input : model.graph().inputs()) {
     if (input->type.shape) continue;

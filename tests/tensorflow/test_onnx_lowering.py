@@ -163,6 +163,7 @@ def test_convolutions_of_sequences_keep_transposes_at_their_edges(tmp_path):
         return tf.nn.relu(tf.nn.conv1d(x, const(3, 3, 3), 1, "SAME") + const(3))
 
     assert checked(tmp_path, lambda x: layer(layer(layer(x))), SEQUENCE).ops["Transpose"] == 2
+    assert checked(tmp_path, lambda x: tf.reduce_mean(layer(layer(x) * const(3)), 1), SEQUENCE).ops["Transpose"] == 1
 
 
 def test_an_nchw_network_needs_no_transpose(tmp_path):
