@@ -35,11 +35,11 @@ OPEN = {"open_axes": [0, 1, 2]}
 TFLITE_ONLY = {"complex", "segments", "sparse_to_dense"}
 
 
-def pools(x, **options):
+def pools(x):
     return [
-        pool(x, [3, 2], strides, padding, **options)
+        pool(x, [3, 2], strides, padding)
         for pool in (tf.nn.max_pool2d, tf.nn.avg_pool)
-        for strides in (1, [2, 3])
+        for strides in (1, [3, 2])
         for padding in ("SAME", "VALID")
     ]
 
@@ -81,7 +81,9 @@ CASES = {name: each for name, each in (OPERATORS | FUSIONS).items() if name not 
     "select of booleans": case(lambda x: tf.where(x > 0, x > 1, x < -1)),
     "any of nothing": case(lambda x: [tf.reduce_any(x > 0, 0), tf.reduce_all(x > 0, 0)], (0, 3)),
     "reshape to nothing": case(lambda x: tf.reshape(x, [3, 0]), (0, 2)),
-    "windows of open sizes": case(lambda x: [conv(x), conv(x, 2), conv(x, 3), depthwise(x), pools(x)], IMAGE, **OPEN),
+    "windows of open sizes": case(
+        lambda x: [conv(x), conv(x, 2), conv(x, 3, "VALID"), depthwise(x), pools(x)], IMAGE, **OPEN
+    ),
     "max_pool explicit": case(lambda x: tf.nn.max_pool2d(x, 3, 2, [[0, 0], [2, 0], [1, 2], [0, 0]]), IMAGE),
     "pools in 3d": case(
         lambda x: [f(x, [1, 2, 3, 2, 1], [1, 2, 1, 2, 1], "SAME") for f in (tf.nn.max_pool3d, tf.nn.avg_pool3d)],
