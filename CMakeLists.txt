@@ -52,7 +52,22 @@ add_custom_command(OUTPUT shipped_packs.cpp
   COMMAND ${CMAKE_COMMAND} -DRULES_DIR=${PROJECT_SOURCE_DIR}/rules -DOUTPUT=shipped_packs.cpp
           -P ${PROJECT_SOURCE_DIR}/cmake/embed_packs.cmake
   DEPENDS ${packs} cmake/embed_packs.cmake VERBATIM)
-add_library(regraft_core STATIC ${library_sources} shipped_packs.cpp)
+
+# The minified script lacks the notices of the libraries that it bundles.
+find_file(DAGRE_JS dagre.js
+  PATHS /usr/lib/python3/dist-packages/xstatic/pkg/dagre/data DOC "The layout library of --html, as one script")
+find_file(DAGRE_LICENSE copyright
+  PATHS /usr/share/doc/python3-xstatic-dagre NO_DEFAULT_PATH DOC "Its licence, which each page carries")
+if(NOT DAGRE_JS OR NOT DAGRE_LICENSE)
+  message(WARNING "Building without --html: install python3-xstatic-dagre, or set DAGRE_JS and DAGRE_LICENSE")
+endif()
+file(GLOB page_files CONFIGURE_DEPENDS src/diff/page/*)
+add_custom_command(OUTPUT page_template.cpp
+  COMMAND ${CMAKE_COMMAND} -DPAGE_DIR=${PROJECT_SOURCE_DIR}/src/diff/page -DDAGRE_JS=${DAGRE_JS}
+          -DDAGRE_LICENSE=${DAGRE_LICENSE} -DOUTPUT=page_template.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake
+  DEPENDS ${page_files} cmake/embed_page.cmake VERBATIM)
+
+add_library(regraft_core STATIC ${library_sources} page_template.cpp shipped_packs.cpp)
 target_include_directories(regraft_core PUBLIC src)
 target_include_directories(regraft_core SYSTEM PUBLIC ${FMT_HEADERS} PRIVATE ${HIGHWAY_HEADERS})
 target_link_libraries(regraft_core PRIVATE ${XXHASH} ${ZLIB})

@@ -7,6 +7,7 @@
 namespace regraft::cli {
 
 std::unique_ptr<Command> make_convert_command();
+std::unique_ptr<Command> make_diff_command();
 std::unique_ptr<Command> make_fuse_command();
 std::unique_ptr<Command> make_info_command();
 std::unique_ptr<Command> make_legalize_command();

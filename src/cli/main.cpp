@@ -22,6 +22,7 @@ constexpr CommandEntry kCommands[] = {
     {"convert", "Copy a model, or write it in another format", make_convert_command},
     {"fuse", "Fuse each MatMul with the element-wise operators after it", make_fuse_command},
     {"run", "Evaluate a model on arrays from an .npz file", make_run_command},
+    {"diff", "Show what changed between two models, and whether they compute the same", make_diff_command},
     {"info", "Summarize a model", make_info_command},
     {"rules", "Work with rules"},
     {"rules list", "List the shipped rules", make_rules_list_command},

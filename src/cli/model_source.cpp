@@ -13,6 +13,10 @@ namespace regraft::cli {
 
 void ModelSource::declare(Arguments& arguments) {
   arguments.positional("IN", "The model: .onnx, .tflite, .pb or .graph", path);
+  declare_edits(arguments);
+}
+
+void ModelSource::declare_edits(Arguments& arguments) {
   arguments.option({"--input-shape", "NAME:SIZES", "Set a shape, as in x:1,3,224,224; an inner value becomes an input"},
                    edits.input_shapes);
   arguments.option({"--outputs", "NAMES", "Keep what these values need, as in a,b"}, edits.outputs);

@@ -26,6 +26,9 @@ class ModelSource {
   /// IN, --input-shape, --outputs and --dim.
   void declare(Arguments& arguments);
 
+  /// The same without IN.
+  void declare_edits(Arguments& arguments);
+
   /// Loads the model and edits it. It lives to the end of the program, since taking it apart would only cost time.
   Model& load();
 

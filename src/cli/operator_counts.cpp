@@ -1,8 +1,10 @@
 #include "cli/operator_counts.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "ir/inference.h"
+#include "support/text.h"
 
 namespace regraft::cli {
 namespace {
@@ -31,6 +33,26 @@ OperatorCounts count_inference_stoppers(const Model& model) {
     return &node.graph().outermost() == &model.graph() ? stops_inference(node)
                                                        : node.callee == nullptr && node.op().infer == nullptr;
   });
+}
+
+void report_operator_changes(Report& report, const OperatorCounts& before, const OperatorCounts& after) {
+  std::map<std::string_view, std::pair<int64_t, int64_t>> rows;
+  for (const auto& [name, count] : before) rows[name].first = count;
+  for (const auto& [name, count] : after) rows[name].second = count;
+  int64_t unchanged = 0;
+  size_t width = 8;
+  for (const auto& [name, counts] : rows) width = std::max(width, std::min<size_t>(name.size(), 40));
+  report.line("{:{}}  {:>7}  {:>7}", "Operator", width, "Before", "After");
+  for (const auto& [name, counts] : rows) {
+    if (counts.first == counts.second) {
+      unchanged += counts.first;
+    } else {
+      report.line("{:{}}  {:7}  {:7}", printable(name), width, counts.first, counts.second);
+    }
+  }
+  if (unchanged > 0) report.line("{:{}}  {:7}  {:7}", "(others)", width, unchanged, unchanged);
+  report.json.set("operators_before", Json::object_of(before));
+  report.json.set("operators_after", Json::object_of(after));
 }
 
 }  // namespace regraft::cli

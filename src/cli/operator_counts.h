@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "cli/command.h"
 #include "ir/model.h"
 
 namespace regraft::cli {
@@ -14,5 +15,8 @@ OperatorCounts count_operators(const Model& model);
 
 /// Of an inferred model: the nodes whose operator inference knows nothing about.
 OperatorCounts count_inference_stoppers(const Model& model);
+
+/// A table of the counts that differ. Sets `operators_before` and `operators_after`.
+void report_operator_changes(Report& report, const OperatorCounts& before, const OperatorCounts& after);
 
 }  // namespace regraft::cli

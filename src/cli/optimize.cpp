@@ -14,26 +14,6 @@
 namespace regraft::cli {
 namespace {
 
-void report_changes(Report& report, const OperatorCounts& before, const OperatorCounts& after) {
-  std::map<std::string_view, std::pair<int64_t, int64_t>> rows;
-  for (const auto& [name, count] : before) rows[name].first = count;
-  for (const auto& [name, count] : after) rows[name].second = count;
-  int64_t unchanged = 0;
-  size_t width = 8;
-  for (const auto& [name, counts] : rows) width = std::max(width, std::min<size_t>(name.size(), 40));
-  report.line("{:{}}  {:>7}  {:>7}", "Operator", width, "Before", "After");
-  for (const auto& [name, counts] : rows) {
-    if (counts.first == counts.second) {
-      unchanged += counts.first;
-    } else {
-      report.line("{:{}}  {:7}  {:7}", printable(name), width, counts.first, counts.second);
-    }
-  }
-  if (unchanged > 0) report.line("{:{}}  {:7}  {:7}", "(others)", width, unchanged, unchanged);
-  report.json.set("operators_before", Json::object_of(before));
-  report.json.set("operators_after", Json::object_of(after));
-}
-
 void report_obstacle(Report& report, std::string_view key, const OperatorCounts& counts, std::string_view note) {
   report.json.set(key, Json::object_of(counts));
   std::string list;
@@ -108,7 +88,7 @@ class Optimize final : public Command {
       if (opset_) onnx::raise_opset(model, *opset_);
       const RewriteReport rewrites = optimize(model, stages, engine_);
       report_rewrites(report, rewrites, choice_.files.empty() ? std::vector<const Rule*>() : stages[0].rules, trace_);
-      report_changes(report, before, count_operators(model));
+      report_operator_changes(report, before, count_operators(model));
       if (!choice_.target.empty()) report_rescues(report, rewrites);
       report_obstacles(report, model, rewrites);
     };

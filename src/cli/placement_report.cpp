@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "cli/counted.h"
+#include "cli/page_graph.h"
 #include "support/text.h"
 
 namespace regraft::cli {
@@ -11,10 +13,6 @@ namespace {
 constexpr size_t kMostRegionsShown = 10;
 constexpr size_t kMostReasonsShown = 20;
 constexpr size_t kMostNodesShown = 3;
-
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 /// Reasons that differ only in the names that they quote are told as one.
 std::string without_names(std::string_view reason) {
@@ -80,6 +78,33 @@ class PlacementReport {
     if (regions_.size() > kMostRegionsShown)
       report.line("  and {} more, which --json lists", regions_.size() - kMostRegionsShown);
     if (!composites_.left_out.empty()) add_reasons(report);
+  }
+
+  void add_page_data(Json& page, const diff::FlatGraph& graph) const {
+    std::vector<diff::Index> vertex_of(members_.size(), diff::kNone);
+    for (diff::Index i = 0; i < graph.size(); ++i) {
+      if (graph[i].node != nullptr) vertex_of[graph[i].node->id()] = i;
+    }
+    Json regions = Json::array();
+    for (const Region& region : regions_) {
+      Json members = Json::array();
+      for (const Node* call : region.nodes) {
+        const Member& member = members_[call->id()];
+        for (const Node* node : member.nodes) {
+          if (const diff::Index vertex = vertex_of[node->id()]; vertex != diff::kNone)
+            members.push(Json::object({{"vertex", vertex}, {"composite", printable(name_of(*member.op))}}));
+        }
+      }
+      regions.push(Json::object({{"name", printable(name_of(*region.op))}, {"members", members}}));
+    }
+    Json left_out = Json::array();
+    for (const LeftOut& entry : composites_.left_out) {
+      if (const diff::Index vertex = vertex_of[entry.node->id()]; vertex != diff::kNone)
+        left_out.push(
+            Json::object({{"vertex", vertex}, {"reason", entry.reason}, {"group", without_names(entry.reason)}}));
+    }
+    page.set("regions", std::move(regions));
+    page.set("left_out", std::move(left_out));
   }
 
  private:
@@ -166,6 +191,17 @@ void report_placement(Report& report, const Model& model, const Placement& place
     contents.add_text(report);
     for (const std::string& note : placement.notes) report.line("{}", note);
   }
+}
+
+Json placement_page(const Model& model, std::string_view target, const Placement& placement,
+                    const diff::FlatGraph& graph) {
+  Json page = Json::object({{"view", "placement"},
+                            {"path", printable(model.path)},
+                            {"target", printable(target)},
+                            {"notes", Json::array_of(placement.notes)}});
+  page.set("graph", page_graph(graph));
+  PlacementReport(model, placement).add_page_data(page, graph);
+  return page;
 }
 
 }  // namespace regraft::cli

@@ -45,9 +45,11 @@ void fix_shapes_for_targets(Model& model) {
   if (model.dialect == tfl::kDomain) tfl::fix_stored_shapes(model);
 }
 
-Placement partition(Model& model, RuleSet& set, const std::string& target) {
+Placement partition(Model& model, RuleSet& set, const std::string& target,
+                    const std::function<void()>& before_outlining) {
   Placement placement = claim(model, set, target, {});
   placement.notes = review_placement(model, set, target, placement.composites.left_out);
+  if (before_outlining) before_outlining();
   outline_claims(model, placement.composites.found);
   placement.regions = outline_regions(model);
   return placement;

@@ -26,7 +26,9 @@ void fix_shapes_for_targets(Model& model);
 
 /// Fixes those shapes, applies the target's rules that are tagged `before_partition`, and turns its composites and
 /// their regions into functions. `target` is a shipped pack or a path. Throws an `Error` if it has no composites.
-Placement partition(Model& model, RuleSet& set, const std::string& target);
+/// `before_outlining` sees the graphs while they still have the nodes that the placement tells of.
+Placement partition(Model& model, RuleSet& set, const std::string& target,
+                    const std::function<void()>& before_outlining = nullptr);
 
 /// As `partition`, but replaces the composites by their lowerings, and then applies the rules that are tagged
 /// `after_lowering`. Throws an `Error` if no composite has a lowering.
