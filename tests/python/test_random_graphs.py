@@ -54,17 +54,29 @@ def with_specials(array):
     return array
 
 
-def check(seed, folder, fired):
-    """Whether the runtime could run the graph. Odd seeds keep the rounding, so they must be exact, NaN included."""
+def is_ill_conditioned(source, inputs, tolerance):
+    """Whether the original's own results move by more than the tolerance when its inputs move by a few last bits."""
+    run, random = runner(source), np.random.default_rng(0)
+
+    def nudged(x):
+        return (x * (1 + random.integers(-2, 3, x.shape) * np.finfo(x.dtype).eps)).astype(x.dtype)
+
+    want = run(inputs)
+    trials = ({name: nudged(x) for name, x in inputs.items()} for _ in range(16))
+    return any(oracle.difference(want, run(trial), tolerance) for trial in trials)
+
+
+def check(seed, folder, fired, keeps_rounding):
+    """Whether the runtime could run the graph. With `keeps_rounding` the results must be exact, NaN included."""
     model, input_sets = random_graph(seed)
     onnx.checker.check_model(model, full_check=True)
     source, result = save(model, folder / "in.onnx"), folder / "out.onnx"
-    if seed % 2 and input_sets:
+    if keeps_rounding and input_sets:
         input_sets.append({name: with_specials(array) for name, array in input_sets[0].items()})
     cases = list(known_results(source, input_sets))
     if not cases:
         return False
-    flags = ["--skip", "reorders_rounding"] * (seed % 2)
+    flags = ["--skip", "reorders_rounding"] * keeps_rounding
     applied = set(regraft_json("optimize", source, "-o", result, *flags)["applied"])
     fired.update(applied)
     optimized = onnx.load(result)
@@ -72,12 +84,16 @@ def check(seed, folder, fired):
     assert (optimized.graph.input, optimized.graph.output) == (model.graph.input, model.graph.output)
     run = runner(result)
     is_half = model.graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
+    tolerance = 1e-2 if is_half else 1e-4
     for inputs, want in cases:
         got = run(inputs)
         # The runtime computes f16 in f32, and rounds only where it happens to leave f32: even x - x may not be 0.
-        if is_half and oracle.difference(want, got, 1e-2):
+        if is_half and oracle.difference(want, got, tolerance):
             want, got = (rounded_at_each_node(each, inputs) for each in (model, optimized))
-        assert_same(want, got, 1e-2 if is_half else 1e-4)
+        # Where large values cancel, any other order of rounding shows, so the graph is held to the exact test instead.
+        if not flags and oracle.difference(want, got, tolerance) and is_ill_conditioned(source, inputs, tolerance):
+            return check(seed, folder, fired, keeps_rounding=True)
+        assert_same(want, got, tolerance)
         if flags and not is_half:
             np.testing.assert_equal(got, want)
     if applied & RUN_LAST:
@@ -92,7 +108,7 @@ def test_results_survive_and_a_second_run_finds_nothing(tmp_path):
     faults, ran, fired = [], 0, Counter()
     for seed in SEEDS:
         try:
-            ran += check(seed, tmp_path, fired)
+            ran += check(seed, tmp_path, fired, keeps_rounding=seed % 2 == 1)
         except Exception as error:
             faults.append(f"seed {seed}: {error!r:.300}")
     assert not faults, "\n".join(faults)
