@@ -72,12 +72,6 @@ target_include_directories(regraft_core PUBLIC src)
 target_include_directories(regraft_core SYSTEM PUBLIC ${FMT_HEADERS} PRIVATE ${HIGHWAY_HEADERS})
 target_link_libraries(regraft_core PRIVATE ${XXHASH} ${ZLIB})
 
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  # Interleaves the vectors of a batch.
-  set_source_files_properties(src/kernels/tile_operators.cpp PROPERTIES
-    COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
-endif()
-
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(regraft ${program_sources})
 target_link_libraries(regraft PRIVATE regraft_core)

@@ -58,10 +58,9 @@ bool is_needed(const Value* value, const Nodes& going) {
 /// The region, and the nodes that only take a shape from it for its own expansions.
 Nodes going_with(const Region& region, const std::vector<Node*>& span) {
   Nodes going(region.begin(), region.end());
-  for (auto place = span.rbegin(); place != span.rend(); ++place) {
+  for (size_t i = span.size(); i-- > 0;) {
     const auto stays = [&going](const Value* result) { return is_needed(result, going); };
-    if ((*place)->op().effect == Effect::kPure && std::ranges::none_of((*place)->results(), stays))
-      going.insert(*place);
+    if (span[i]->op().effect == Effect::kPure && std::ranges::none_of(span[i]->results(), stays)) going.insert(span[i]);
   }
   return going;
 }
