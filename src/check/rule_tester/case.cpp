@@ -53,6 +53,10 @@ Source example_source(const Source& file, Span span, std::string_view dialect) {
 
 }  // namespace
 
+bool Case::is_large() const {
+  return std::ranges::any_of(inputs, [](const Tensor& input) { return input.size() > kMostElements; });
+}
+
 Case Case::copy() const {
   Case twin{clone_model(*model), inputs};
   twin.model->keep_alive(model);
@@ -171,10 +175,11 @@ std::vector<Case> read_examples(const Subject& subject, Dice& dice) {
         extents.push_back(dim.is_static() ? dim.value()
                                           : sizes.try_emplace(dim.name().value_or(""), 2 + sizes.size()).first->second);
       }
-      if (!type.is_tensor() || !type.shape || !holds_numbers(type.dtype) || product(extents) > Case::kMostElements) {
+      if (!type.is_tensor() || !type.shape || !holds_numbers(type.dtype) ||
+          product(extents) > Case::kMostExampleElements) {
         location.source->fail_at(span,
                                  fmt::format("the input '{}' must be a tensor of known rank with at most {} numbers",
-                                             printable(input->name), Case::kMostElements));
+                                             printable(input->name), Case::kMostExampleElements));
       }
       sample.inputs.push_back(input->default_value ? input->default_value
                                                    : draw_tensor(dice, subject, type.dtype, extents, Range::kPositive));

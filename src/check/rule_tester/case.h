@@ -10,12 +10,17 @@ namespace regraft::tester {
 
 /// A small model, and a tensor for each of its inputs.
 struct Case {
+  /// In a tensor that is drawn, and in an input of an example.
   static constexpr int64_t kMostElements = 4096;
+  static constexpr int64_t kMostExampleElements = 1 << 20;
 
   std::shared_ptr<Model> model;
   std::vector<Tensor> inputs;
 
   Graph& graph() const { return model->graph(); }
+
+  /// Whether an input is too large for a search around it.
+  bool is_large() const;
 
   /// One that can be edited without touching this.
   Case copy() const;

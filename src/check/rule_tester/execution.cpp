@@ -49,7 +49,9 @@ Latitude latitude_of(const Node& node) {
   if (is_among(name, kPicking)) return {Rounding::kNone, true};
 
   if (is_among(name, kExactlyRounded)) return {Rounding::kExact, clamps};
-  return {Rounding::kLoose, true, name.find("conv") != std::string::npos};
+  const bool convolves = name.find("conv") != std::string::npos;
+  const bool multiplies = name.find("matmul") != std::string::npos || is_among(name, "einsum fullyconnected gemm");
+  return {Rounding::kLoose, true, convolves || multiplies, convolves};
 }
 
 /// Whether the evaluator gave up, and so says nothing against the graph.
@@ -80,6 +82,7 @@ struct Contents {
   bool has_nan = false;
   bool has_infinity = false;
   bool has_negative_zero = false;
+  double largest_finite = 0;
 };
 
 Contents contents_of(std::span<const Datum> data) {
@@ -88,6 +91,7 @@ Contents contents_of(std::span<const Datum> data) {
     for (int64_t i = 0; datum.tensor && is_float(datum.tensor.dtype()) && i < datum.tensor.size(); ++i) {
       const double number = datum.tensor.number(i);
       found.has_nan |= std::isnan(number);
+      if (std::isfinite(number)) found.largest_finite = std::max(found.largest_finite, std::abs(number));
       found.has_infinity |= std::isinf(number);
       found.has_negative_zero |= number == 0 && std::signbit(number);
     }
@@ -97,7 +101,9 @@ Contents contents_of(std::span<const Datum> data) {
 
 /// Inputs that steer can ask for results of any size.
 bool has_large_result(const Node& node, std::span<const Datum> operands) {
-  const auto is_large = [](const Type& type) { return product(type.extents().value_or(Extents())) > kLargestResult; };
+  int64_t limit = kLargestResult;
+  for (const Datum& operand : operands) limit += operand.tensor ? operand.tensor.size() : 0;
+  const auto is_large = [limit](const Type& type) { return product(type.extents().value_or(Extents())) > limit; };
   const auto is_known = [&](const Value* each) {
     return each == nullptr || (each->type.extents() && !is_large(each->type));
   };
@@ -185,9 +191,11 @@ void Execution::run(const Node& node) {
   if (can_evaluate(node) && has_large_result(node, operands)) fail("so large a result is not implemented");
   const Latitude& latitude = latitudes_[node.id()];
   const Contents before = contents_of(operands);
-  if (latitude.padding && operands.size() > 1) {
+  if (latitude.sum_width && operands.size() > 1 && operands[1].tensor) {
     const Contents weights = contents_of({&operands[1], 1});
-    run_.is_inconclusive |= weights.has_nan || weights.has_infinity;
+    const double room = operands[1].tensor.dtype() == DType::kF16 ? 1e4 : 1e37;
+    run_.is_inconclusive |= weights.largest_finite * contents_of({operands.data(), 1}).largest_finite > room;
+    run_.is_inconclusive |= latitude.padding && (weights.has_nan || weights.has_infinity);
   }
   const bool is_blurred = noise_ != nullptr && rounds(latitude);
   const bool may_be_exact = is_blurred && latitude.rounding == Rounding::kExact &&

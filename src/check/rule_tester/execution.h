@@ -19,6 +19,9 @@ struct Latitude {
   Rounding rounding = Rounding::kLoose;
   bool zero_sign = true;
 
+  /// How wide its sums of products are, and so where they overflow.
+  bool sum_width = false;
+
   /// Whether a weight that is not finite meets the padding.
   bool padding = false;
 };

@@ -137,7 +137,7 @@ struct Window {
     const bool is_unit = dice.percent(15);
     for (const int64_t size : image.sizes)
       kernel.push_back(is_unit ? 1 : dice.between(1, std::min<int64_t>(size + 1, 3)));
-    strides = draw_list(dice, rank, 1, 3, 40);
+    strides = draw_list(dice, rank, 1, dice.pick({2, 3, 5}), 45);
     const Integers dilations = draw_list(dice, rank, 1, 2, 20);
     if (node.is_onnx()) {
       kernel =

@@ -212,7 +212,7 @@ std::vector<Tensor> draw_inputs(const Case& sample, Dice& dice, const Subject& s
       if (dice.percent(share)) extents[axis] = dice.pick({0, 1, 1, 2, 3, 4, 6});
       if (const auto name = dim.name()) extents[axis] = sizes.try_emplace(*name, extents[axis]).first->second;
     }
-    if (product(extents) > Case::kMostElements) return sample.inputs;
+    if (product(extents) > std::max(Case::kMostElements, inputs[i].size())) return sample.inputs;
     inputs[i] = draw_elements(input, extents, dice, subject);
   }
   return inputs;

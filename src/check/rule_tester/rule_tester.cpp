@@ -59,7 +59,7 @@ class Search {
       } else {
         note(example, verdict);
       }
-      examples_.push_back(example);
+      if (!example.is_large()) examples_.push_back(example);
     }
     // The count starts anew at the first firing.
     for (int64_t left = cases_ > 0 ? kAttemptsForEachCase * wanted : kAttemptsToFire; left > 0 && cases_ < wanted;

@@ -45,7 +45,8 @@ class Shrinker {
 
  private:
   bool attempt(FunctionRef<void(Case&)> edit, int draws = kDrawsAfterEdit) {
-    if (++trials_ > kMostTrials) return false;
+    trials_ += best_.is_large() ? kMostTrials / 30 : 1;
+    if (trials_ > kMostTrials) return false;
     Case candidate = best_.copy();
     edit(candidate);
     if (!candidate.settle() || complexity(candidate) >= complexity(best_)) return false;
