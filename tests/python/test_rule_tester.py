@@ -10,6 +10,9 @@ from helpers import ROOT, regraft, regraft_error, regraft_json, run_ort, save
 
 RULES = ROOT / "tests" / "rules"
 
+# These have custom or random operators, or one that is not evaluated. Their own tests run them in a runtime.
+OPAQUE = {"convert_non_max_suppression", "convert_random", "lower_runtime_gelu", "lower_runtime_quick_gelu"}
+
 
 def names_in(path):
     return re.findall(r"^rule (\w+)", path.read_text(), re.MULTILINE)
@@ -29,7 +32,9 @@ def test_every_shipped_rule_passes():
     shipped = regraft_json("rules", "list")["rules"]
     names = sorted({rule["name"] for rule in shipped})
     composites = sorted(set(re.findall(r"^composite ([\w.]+)", regraft("rules", "list", "--source").stdout, re.MULTILINE)))
-    shares = [[f"--only={name}" for name in (names + composites)[i::4]] for i in range(4)]
+    shares = [[f"--only={name}" for name in names[i::4]] for i in range(4)]
+    # The lowerings of composites work through tables of 65,536 entries.
+    shares.append([f"--only={name}" for name in composites] + ["--cases=100"])
     with ThreadPoolExecutor() as pool:
         reports = list(pool.map(lambda share: regraft_json("rules", "test", *share), shares))
     tested = [rule for report in reports for rule in report["rules"]]

@@ -138,7 +138,8 @@ bool steers(const Value& leaf) {
            const Op& op = use.node->op();
            if (use.operand > 0) return !op.has(Op::kElementwise) && !is_named(op, "MatMul Gemm Clip");
            return is_named(op,
-                           "ConstantOfShape Fill FILL Range RANGE SPLIT tf.Split tf.Concat TRANSPOSE_CONV "
+                           "BroadcastArgs BROADCAST_ARGS ConstantOfShape Fill FILL Range RANGE SPLIT tf.Split "
+                           "tf.Concat TRANSPOSE_CONV "
                            "Conv2DBackpropInput Conv3DBackpropInputV2 RandomUniform RandomStandardNormal");
          });
 }

@@ -49,15 +49,15 @@ Latitude latitude_of(const Node& node) {
   if (is_among(name, kPicking)) return {Rounding::kNone, true};
 
   if (is_among(name, kExactlyRounded)) return {Rounding::kExact, clamps};
-  const bool convolves = name.find("conv") != std::string::npos;
+  const bool has_weights = name.find("conv") != std::string::npos || name.find("norm") != std::string::npos;
   const bool multiplies = name.find("matmul") != std::string::npos || is_among(name, "einsum fullyconnected gemm");
-  return {Rounding::kLoose, true, convolves || multiplies, convolves};
+  return {Rounding::kLoose, true, has_weights || multiplies, has_weights};
 }
 
 /// Whether the evaluator gave up, and so says nothing against the graph.
 bool is_refusal(std::string_view message) {
-  static constexpr std::string_view kPhrases[] = {"not implemented", "not supported", "runtimes d", "undefined",
-                                                  "to be exact"};
+  static constexpr std::string_view kPhrases[] = {"not implemented", "not supported", "runtimes d",
+                                                  "undefined",       "not defined",   "to be exact"};
   return std::ranges::any_of(
       kPhrases, [message](std::string_view phrase) { return message.find(phrase) != std::string_view::npos; });
 }
@@ -176,6 +176,7 @@ std::vector<Datum> Execution::run(const Graph& graph, std::vector<Datum> inputs)
     try {
       run(node);
     } catch (const Error& error) {
+      run_.failed_to_reshape |= node.op().has(Op::kReshapes);
       fail("{}: {}", node.op().qualified_name(graph.model().dialect), error.what());
     }
   }
@@ -191,11 +192,10 @@ void Execution::run(const Node& node) {
   if (can_evaluate(node) && has_large_result(node, operands)) fail("so large a result is not implemented");
   const Latitude& latitude = latitudes_[node.id()];
   const Contents before = contents_of(operands);
-  if (latitude.sum_width && operands.size() > 1 && operands[1].tensor) {
-    const Contents weights = contents_of({&operands[1], 1});
-    const double room = operands[1].tensor.dtype() == DType::kF16 ? 1e4 : 1e37;
-    run_.is_inconclusive |= weights.largest_finite * contents_of({operands.data(), 1}).largest_finite > room;
-    run_.is_inconclusive |= latitude.padding && (weights.has_nan || weights.has_infinity);
+  if (latitude.overflow && operands.size() > 1 && operands[1].tensor) {
+    const Contents weights = contents_of(std::span(operands).subspan(1));
+    run_.is_inconclusive |= before.largest_finite > (operands[1].tensor.dtype() == DType::kF16 ? 100 : 1e12);
+    run_.is_inconclusive |= latitude.infinite_weights && (weights.has_nan || weights.has_infinity);
   }
   const bool is_blurred = noise_ != nullptr && rounds(latitude);
   const bool may_be_exact = is_blurred && latitude.rounding == Rounding::kExact &&

@@ -19,11 +19,11 @@ struct Latitude {
   Rounding rounding = Rounding::kLoose;
   bool zero_sign = true;
 
-  /// How wide its sums of products are, and so where they overflow.
-  bool sum_width = false;
+  /// The order and width of its products and sums, and so where they overflow.
+  bool overflow = false;
 
-  /// Whether a weight that is not finite meets the padding.
-  bool padding = false;
+  /// Where a weight that is not finite meets a zero, as that of the padding.
+  bool infinite_weights = false;
 };
 
 /// One run of a graph.
@@ -34,6 +34,9 @@ struct Run {
 
   /// Set if it did not finish.
   std::optional<std::string> failure;
+
+  /// It was a size that could not be worked out.
+  bool failed_to_reshape = false;
 
   /// The failure is the evaluator's and not the graph's, or the results are for the runtime to choose.
   bool is_inconclusive = false;

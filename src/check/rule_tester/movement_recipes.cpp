@@ -282,6 +282,8 @@ constexpr Recipe kRecipes[] = {
     {"Pad PadV2 MirrorPad PAD PADV2 MIRROR_PAD", pad},
     {"Shape ShapeN Size Rank SHAPE RANK", measure},
     {"SequenceAt", sequence_item},
+    {"BroadcastArgs BROADCAST_ARGS",
+     [](Draft& node) { node.integers(1, node.theme.broadcasting(node.integers(0, node.wish.shape))); }},
     {"ReverseSequence REVERSE_SEQUENCE", reverse_sequences},
     {"Trilu",
      [](Draft& node) {

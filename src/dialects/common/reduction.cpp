@@ -4,11 +4,12 @@
 
 #include "dialects/common/meanings.h"
 #include "dialects/onnx/ops/structure/operands.h"
+#include "support/error.h"
 
 namespace regraft::common {
 namespace {
 
-/// An empty list of axes reduces none, and an axis may be listed twice.
+/// An empty list of axes reduces none, and TFLite takes an axis that is listed twice.
 void reduce(Composer& call, std::string_view op) {
   Facts axes = call.operand(1);
   const std::optional<Extents> listed = axes.integers();
@@ -18,6 +19,8 @@ void reduce(Composer& call, std::string_view op) {
       const Dim axis = static_cast<int64_t>(onnx::normalize_axis((*listed)[i], *rank));
       if (std::ranges::count(distinct, axis) == 0) distinct.push_back(axis);
     }
+    const bool repeats = *rank > 0 && distinct.size() < listed->size();
+    if (repeats && call.node().op().domain == "tf") fail("an axis is given twice");
     axes = list_of(distinct);
   }
   call.set(call.apply(op, {call.operand(0), axes},

@@ -76,6 +76,7 @@ void broadcast_shapes(Composer& call) {
   const DType dtype = onnx::math::common_dtype(call, onnx::math::Domain::kInteger);
   if (!a || !b || dtype == DType::kUnknown) return call.set(described(dtype, Shape(1)));
   const Shape both = onnx::math::broadcast_or_fail(*a, *b);
+  if (std::ranges::any_of(both, [](Dim size) { return size.highest() < 0; })) fail("a size is negative");
   call.set(integers_of(both, {std::ssize(both)}, dtype));
 }
 

@@ -118,7 +118,11 @@ Facts convolve_transposed(const Composer& call, const Facts& x, const Facts& fil
     image[0] = onnx::same_size(image[0], input[0]);
   }
   const Dim groups = onnx::quotient(image[1], weights[1]);
-  slide.places(image, std::span(weights).subspan(2));
+  const Shape forward = slide.places(image, std::span(weights).subspan(2));
+  // TFLite cuts or fills up to any size.
+  for (size_t axis = 2; axis < image.size() && call.node().op().domain == "tf"; ++axis) {
+    onnx::same_size(forward[axis], input[axis]);
+  }
   return call.make(x.type.dtype, slide.shape_for(image), [&](const Extents&) {
     const Facts full =
         call.apply("ConvTranspose", {slide.enter(call, x), call.transpose(filter, filter_order)},
