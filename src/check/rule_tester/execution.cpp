@@ -49,7 +49,8 @@ Latitude latitude_of(const Node& node) {
   if (is_among(name, kPicking)) return {Rounding::kNone, true};
 
   if (is_among(name, kExactlyRounded)) return {Rounding::kExact, clamps};
-  const bool has_weights = name.find("conv") != std::string::npos || name.find("norm") != std::string::npos;
+  const bool has_weights =
+      name.find("conv") != std::string::npos || name.find("norm") != std::string::npos || name.starts_with("resize");
   const bool multiplies = name.find("matmul") != std::string::npos || is_among(name, "einsum fullyconnected gemm");
   return {Rounding::kLoose, true, has_weights || multiplies, has_weights};
 }
@@ -192,10 +193,9 @@ void Execution::run(const Node& node) {
   if (can_evaluate(node) && has_large_result(node, operands)) fail("so large a result is not implemented");
   const Latitude& latitude = latitudes_[node.id()];
   const Contents before = contents_of(operands);
-  if (latitude.overflow && operands.size() > 1 && operands[1].tensor) {
-    const Contents weights = contents_of(std::span(operands).subspan(1));
-    run_.is_inconclusive |= before.largest_finite > (operands[1].tensor.dtype() == DType::kF16 ? 100 : 1e12);
-    run_.is_inconclusive |= latitude.infinite_weights && (weights.has_nan || weights.has_infinity);
+  if (latitude.overflow && operands.size() > 1 && operands[0].tensor) {
+    run_.is_inconclusive |= before.largest_finite > (operands[0].tensor.dtype() == DType::kF16 ? 100 : 1e12);
+    run_.is_inconclusive |= latitude.infinities && (before.has_nan || before.has_infinity);
   }
   const bool is_blurred = noise_ != nullptr && rounds(latitude);
   const bool may_be_exact = is_blurred && latitude.rounding == Rounding::kExact &&
@@ -213,6 +213,7 @@ void Execution::run(const Node& node) {
 
   const Contents after = contents_of(results);
   run_.has_non_finite |= after.has_nan || after.has_infinity;
+  run_.is_inconclusive |= latitude.infinities && after.has_infinity;
   run_.has_overflow |= after.has_infinity && !before.has_infinity;
   run_.has_negative_zero |= before.has_negative_zero || after.has_negative_zero;
   for (const Value* result : node.results()) {

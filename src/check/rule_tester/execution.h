@@ -22,8 +22,8 @@ struct Latitude {
   /// The order and width of its products and sums, and so where they overflow.
   bool overflow = false;
 
-  /// Where a weight that is not finite meets a zero, as that of the padding.
-  bool infinite_weights = false;
+  /// Where an infinity meets a zero: in the padding, as a weight of an interpolation, or as a variance.
+  bool infinities = false;
 };
 
 /// One run of a graph.

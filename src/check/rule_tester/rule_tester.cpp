@@ -161,7 +161,7 @@ class Search {
 };
 
 /// The fewest tags with which the rule passes, if there are any.
-std::vector<std::string_view> missing_tags(const Subject& subject, int64_t cases) {
+std::vector<std::string_view> missing_tags(const Subject& subject, const Case& counterexample, int64_t cases) {
   for (const unsigned chosen : {1U, 2U, 4U, 3U, 6U}) {
     Subject excused = subject;
     std::vector<std::string_view> tags;
@@ -169,8 +169,11 @@ std::vector<std::string_view> missing_tags(const Subject& subject, int64_t cases
       const auto& [tag, assumption] = kAssumptionTags[i];
       if ((chosen >> i & 1U) != 0 && !std::exchange(excused.assumes.*assumption, true)) tags.push_back(tag);
     }
+    Dice dice(1);
+    Case known = counterexample.copy();
+    if (tags.empty() || try_case(known, excused, dice, kDraws).kind == Kind::kDiffers) continue;
     Search search(excused);
-    if (!tags.empty() && !search.run(cases) && search.cases() > 0) return tags;
+    if (!search.run(cases) && search.cases() > 0) return tags;
   }
   return {};
 }
@@ -206,8 +209,9 @@ RuleTest test_rule(const Rule& rule, std::string_view dialect, int64_t cases) {
   const Subject subject(rule, *find_dialect(own.empty() ? dialect : own));
   Search search(subject);
   if (std::optional<Case> counterexample = search.run(cases)) {
-    RuleTest test = refutation(search.smallest(*std::move(counterexample)), subject);
-    test.missing_tags = missing_tags(subject, cases);
+    const Case smallest = search.smallest(*std::move(counterexample));
+    RuleTest test = refutation(smallest.copy(), subject);
+    test.missing_tags = missing_tags(subject, smallest, cases);
     return test;
   }
   const bool is_opaque = search.fired_in_vain() && std::ranges::count(rule.tags, kOpaqueTag) > 0;

@@ -63,6 +63,7 @@ class WordCollector {
 
 Subject::Subject(const Rule& tested, const Dialect& fallback) : rule(&tested) {
   for (const auto& [tag, assumption] : kAssumptionTags) assumes.*assumption = std::ranges::count(rule->tags, tag) > 0;
+  assumes.may_fail = std::ranges::count(rule->tags, "may_fail") > 0;
   WordCollector collector(*this);
   for (const Pattern* root : rule->roots) collector.visit(*root);
   dialect = dialects.empty() ? &fallback : dialects[0];

@@ -13,6 +13,7 @@ struct Assumptions {
   bool finite = false;
   bool any_rounding = false;
   bool any_zero_sign = false;
+  bool may_fail = false;
 };
 
 struct AssumptionTag {
@@ -20,6 +21,7 @@ struct AssumptionTag {
   bool Assumptions::*assumption;
 };
 
+/// Those that concern numbers.
 inline constexpr AssumptionTag kAssumptionTags[] = {{"ignores_zero_sign", &Assumptions::any_zero_sign},
                                                     {"assumes_finite", &Assumptions::finite},
                                                     {"reorders_rounding", &Assumptions::any_rounding}};

@@ -49,7 +49,7 @@ class Comparer {
     const bool is_empty = std::ranges::all_of(wanted.outputs, [](const Tensor& each) { return each.size() == 0; });
     if (got.failure) {
       // With nothing to compute, runtimes differ in what they check. None finds a -1 beside a size of 0.
-      const bool counts = !got.is_inconclusive && (!is_empty || got.failed_to_reshape);
+      const bool counts = !got.is_inconclusive && !assumes_.may_fail && (!is_empty || got.failed_to_reshape);
       return {counts ? Kind::kDiffers : Kind::kInconclusive, "the replacement does not run: " + *got.failure};
     }
     if (got.is_inconclusive || (assumes_.any_rounding && (wanted.has_overflow || got.has_overflow))) {
