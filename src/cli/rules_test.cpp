@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "check/rule_tester/rule_tester.h"
 #include "cli/commands.h"
@@ -16,6 +17,12 @@ using Outcome = RuleTest::Outcome;
 /// In the order of `Outcome`.
 constexpr std::array<std::string_view, 4> kOutcomes = {"passed", "refuted", "untested", "skipped"};
 constexpr double kMostCases = 1e9;
+
+/// The shipped rules are many, and have been searched at length.
+constexpr double kCasesForFile = 2000;
+constexpr double kCasesForPack = 400;
+
+bool is_pack(std::string_view name) { return std::ranges::count(shipped_packs(), name, &Pack::name) > 0; }
 
 std::string indented(std::string_view text) {
   std::string lines;
@@ -36,9 +43,6 @@ struct Loaded {
 
   /// A user's file is not answerable for the shipped rules that it imports.
   void add(const std::string& pack_or_path) {
-    const auto is_pack = [](std::string_view name) {
-      return std::ranges::count(shipped_packs(), name, &Pack::name) > 0;
-    };
     const RuleSet::Contents& contents = set->load(pack_or_path);
     for (const auto* list : {&contents.rules, &contents.composites}) {
       for (const Rule* rule : *list) {
@@ -71,7 +75,7 @@ class RulesTest final : public Command {
   void declare(Arguments& arguments) override {
     arguments.optional_positional("RULES", "A rule file or a shipped pack; without it, all shipped packs", rules_);
     arguments.option({"--only", "NAME", "Test only the rules with this name or tag"}, only_);
-    arguments.option({"--cases", "N", "Try each rule on this many graphs"}, cases_);
+    arguments.option({"--cases", "N", "Try each rule on this many graphs: 2000, or 400 if it is shipped"}, cases_);
     arguments.details(
         "Builds small graphs that each rule matches, and compares their results before and after it. The exit status "
         "is 1 if a rule is refuted or could not be tested.");
@@ -80,6 +84,7 @@ class RulesTest final : public Command {
   }
 
   Status run(Report& report) override {
+    if (std::isinf(cases_)) cases_ = rules_.empty() || is_pack(rules_) ? kCasesForPack : kCasesForFile;
     if (!(cases_ >= 1 && cases_ <= kMostCases)) fail("--cases takes a number from 1 to {:.0f}", kMostCases);
     Loaded loaded = load(rules_);
     pick(loaded.rules);
@@ -153,7 +158,7 @@ class RulesTest final : public Command {
 
   std::string rules_;
   std::vector<std::string> only_;
-  double cases_ = RuleTest::kDefaultCases;
+  double cases_ = INFINITY;
 };
 
 }  // namespace

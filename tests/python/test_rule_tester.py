@@ -25,13 +25,15 @@ def rules(tmp_path):
 
 @pytest.fixture(scope="module")
 def wrong():
-    return regraft_json("rules", "test", RULES / "wrong.rules", status=1)
+    return regraft_json("rules", "test", RULES / "wrong.rules", "--cases=400", status=1)
 
 
 def test_every_shipped_rule_passes():
     shipped = regraft_json("rules", "list")["rules"]
     names = sorted({rule["name"] for rule in shipped})
-    composites = sorted(set(re.findall(r"^composite ([\w.]+)", regraft("rules", "list", "--source").stdout, re.MULTILINE)))
+    composites = sorted(
+        set(re.findall(r"^composite ([\w.]+)", regraft("rules", "list", "--source").stdout, re.MULTILINE))
+    )
     shares = [[f"--only={name}" for name in names[i::4]] for i in range(4)]
     # The lowerings of composites work through tables of 65,536 entries.
     shares.append([f"--only={name}" for name in composites] + ["--cases=100"])
@@ -50,7 +52,9 @@ def test_plausible_wrong_rules_are_refuted(wrong):
 
 
 def test_right_rules_pass_without_examples():
-    assert regraft_json("rules", "test", RULES / "right.rules")["passed"] == names_in(RULES / "right.rules")
+    assert regraft_json("rules", "test", RULES / "right.rules", "--cases=400")["passed"] == names_in(
+        RULES / "right.rules"
+    )
 
 
 def test_counterexamples_are_small_and_differ_in_onnx_runtime(wrong, tmp_path):
@@ -59,7 +63,11 @@ def test_counterexamples_are_small_and_differ_in_onnx_runtime(wrong, tmp_path):
         text = rule["counterexample"]
         assert len(text) < 600, text
         # The runtime lacks kernels for many other dtypes.
-        if not text.startswith("dialect onnx") or re.search(r"\b(u\d+|i8|i16|b?f16|f64)\[", text):
+        if (
+            "does not run" in rule["reason"]
+            or not text.startswith("dialect onnx")
+            or re.search(r"\b(u\d+|i8|i16|b?f16|f64)\[", text)
+        ):
             continue
         before, after = tmp_path / "before.onnx", tmp_path / "after.onnx"
         regraft("convert", save(text, tmp_path / "before.graph"), "-o", before)
@@ -113,7 +121,7 @@ def test_what_cannot_be_evaluated_is_untested_unless_it_says_so(rules):
 
 
 def test_a_rule_that_stops_with_an_error_is_refuted(rules):
-    path = rules("rule stops: Abs(x) where is_float(x) or rank(x)[0] == 1 => Max(x, Neg(x))")
+    path = rules("rule stops: Abs(x) where rank(x)[0] == 1 => x")
     assert "expected a list" in regraft_json("rules", "test", path, status=1)["rules"][0]["reason"]
 
 

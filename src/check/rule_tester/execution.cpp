@@ -17,6 +17,13 @@ constexpr int64_t kLargestResult = 16 * Case::kMostElements;
 /// Attributes have 32 bits, and kernels for f64 are often no finer.
 constexpr double kFinestPrecision = 5e-7;
 
+/// TFLite's 16-bit kernels interpolate with weights of 10 bits.
+constexpr double kWideSteps = 32;
+
+/// Past these, a sum of products may overflow in one runtime and not in another.
+constexpr double kLargestTerm = 1e12;
+constexpr double kLargestHalfTerm = 100;
+
 // These names are in lower case and without '_', so that the dialects share them.
 constexpr std::string_view kUnrounded =
     "abs and batchtospacend broadcastto ceil checknumerics compress concat concatenation concatfromsequence concatv2 "
@@ -49,10 +56,10 @@ Latitude latitude_of(const Node& node) {
   if (is_among(name, kPicking)) return {Rounding::kNone, true};
 
   if (is_among(name, kExactlyRounded)) return {Rounding::kExact, clamps};
-  const bool has_weights =
-      name.find("conv") != std::string::npos || name.find("norm") != std::string::npos || name.starts_with("resize");
-  const bool multiplies = name.find("matmul") != std::string::npos || is_among(name, "einsum fullyconnected gemm");
-  return {Rounding::kLoose, true, has_weights || multiplies, has_weights};
+  const auto mentions = [&name](std::string_view part) { return name.find(part) != std::string::npos; };
+  const bool has_weights = mentions("conv") || mentions("norm");
+  const bool sums = has_weights || mentions("matmul") || is_among(name, "addn einsum fullyconnected gemm mean sum");
+  return {Rounding::kLoose, true, sums, has_weights || mentions("resize")};
 }
 
 /// Whether the evaluator gave up, and so says nothing against the graph.
@@ -193,19 +200,13 @@ void Execution::run(const Node& node) {
   if (can_evaluate(node) && has_large_result(node, operands)) fail("so large a result is not implemented");
   const Latitude& latitude = latitudes_[node.id()];
   const Contents before = contents_of(operands);
-  if (latitude.overflow && operands.size() > 1 && operands[0].tensor) {
-    run_.is_inconclusive |= before.largest_finite > (operands[0].tensor.dtype() == DType::kF16 ? 100 : 1e12);
-    run_.is_inconclusive |= latitude.infinities && (before.has_nan || before.has_infinity);
-  }
+  const bool is_half = !operands.empty() && operands[0].tensor.dtype() == DType::kF16;
+  run_.is_inconclusive |= latitude.overflow && before.largest_finite > (is_half ? kLargestHalfTerm : kLargestTerm);
+  run_.is_inconclusive |= latitude.infinities && (before.has_nan || before.has_infinity);
   const bool is_blurred = noise_ != nullptr && rounds(latitude);
   const bool may_be_exact = is_blurred && latitude.rounding == Rounding::kExact &&
                             std::ranges::all_of(operands, [](const Datum& each) { return is_short(each); });
-  // An error in the first float stands for those within the operator. A later one may be an exponent or a scale.
-  const auto first =
-      std::ranges::find_if(operands, [](const Datum& each) { return each.tensor && is_float(each.tensor.dtype()); });
-  if (is_blurred && !may_be_exact && first != operands.end()) {
-    blur(first->tensor, *node.operand(first - operands.begin()), false);
-  }
+  if (is_blurred && !may_be_exact) blur_operands(node, latitude, operands);
 
   const auto run_body = [this](Graph& body, std::vector<Datum> inputs) { return run(body, std::move(inputs)); };
   const BodyRunner runner(run_body);
@@ -219,22 +220,34 @@ void Execution::run(const Node& node) {
   for (const Value* result : node.results()) {
     if (result == nullptr) continue;
     Datum& datum = data_[result->id()] = std::move(results[result->result_index()]);
-    if (is_blurred && datum.tensor) blur(datum.tensor, *result, may_be_exact);
+    if (is_blurred && datum.tensor) blur(datum.tensor, *result, latitude, may_be_exact);
   }
 }
 
-void Execution::blur(Tensor& tensor, const Value& value, bool spares_short) const {
+/// Errors in the operands stand for those within the operator. Outside sums, a later one may be an exponent or a scale.
+void Execution::blur_operands(const Node& node, const Latitude& latitude, std::vector<Datum>& operands) const {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!operands[i].tensor || !is_float(operands[i].tensor.dtype())) continue;
+    blur(operands[i].tensor, *node.operand(i), latitude, false);
+    if (!latitude.overflow) return;
+  }
+}
+
+void Execution::blur(Tensor& tensor, const Value& value, const Latitude& latitude, bool spares_short) const {
   const DType dtype = tensor.dtype();
   const bool holds_codes = any_rounding_ && value.type.quantization && stores_reals(dtype);
   if (!is_float(dtype) && !holds_codes) return;
-  const Tensor exact = tensor;
-  tensor = editable(exact);
+  const double steps = dtype == DType::kI16 && latitude.rounding == Rounding::kLoose ? kWideSteps : 1;
+  tensor = editable(tensor);
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const double sign = noise_->pick({1.0, -1.0});
-    const double number = exact.number(i);
-    if (spares_short && !holds_codes && is_short(number)) continue;
-    tensor.set_number(i, holds_codes ? number + sign : number * (1 + sign * noise_->real(0.5, 1) * precision(dtype)));
-    if (holds_codes && tensor.number(i) != number + sign) tensor.set_number(i, number);
+    const double number = tensor.number(i);
+    if (holds_codes) {
+      tensor.set_number(i, number + sign * steps);
+      if (tensor.number(i) != number + sign * steps) tensor.set_number(i, number);
+    } else if (!spares_short || !is_short(number)) {
+      tensor.set_number(i, number * (1 + sign * noise_->real(0.5, 1) * precision(dtype)));
+    }
   }
 }
 

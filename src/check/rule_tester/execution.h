@@ -64,7 +64,8 @@ class Execution {
   std::vector<Datum> run(const Graph& graph, std::vector<Datum> inputs);
   void run(const Node& node);
   bool rounds(const Latitude& latitude) const;
-  void blur(Tensor& tensor, const Value& value, bool spares_short) const;
+  void blur_operands(const Node& node, const Latitude& latitude, std::vector<Datum>& operands) const;
+  void blur(Tensor& tensor, const Value& value, const Latitude& latitude, bool spares_short) const;
 
   const Graph& graph_;
   bool any_rounding_;

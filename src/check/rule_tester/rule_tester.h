@@ -9,8 +9,6 @@ namespace regraft {
 
 /// What the search for a counterexample to one rule found.
 struct RuleTest {
-  static constexpr int64_t kDefaultCases = 400;
-
   enum class Outcome : uint8_t {
     kPassed,
     kRefuted,
@@ -38,6 +36,6 @@ struct RuleTest {
 
 /// Tries the rule on `cases` graphs that it fires on, as far as it finds them. The result depends on the rule alone.
 /// `dialect` is for a rule that names no operator of one. Throws an `Error` for an `example` that cannot be read.
-RuleTest test_rule(const Rule& rule, std::string_view dialect, int64_t cases = RuleTest::kDefaultCases);
+RuleTest test_rule(const Rule& rule, std::string_view dialect, int64_t cases);
 
 }  // namespace regraft

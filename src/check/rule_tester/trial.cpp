@@ -46,10 +46,10 @@ class Comparer {
     if (wanted.failure) return {Kind::kInconclusive, "the matched graph does not run: " + *wanted.failure};
     if (wanted.is_inconclusive || (assumes_.finite && wanted.has_non_finite)) return {Kind::kInconclusive};
     const Run got = after_.run(inputs);
-    const bool is_empty = std::ranges::all_of(wanted.outputs, [](const Tensor& each) { return each.size() == 0; });
+    const auto empties = std::ranges::count(wanted.outputs, 0, &Tensor::size);
     if (got.failure) {
       // With nothing to compute, runtimes differ in what they check. None finds a -1 beside a size of 0.
-      const bool counts = !got.is_inconclusive && !assumes_.may_fail && (!is_empty || got.failed_to_reshape);
+      const bool counts = !got.is_inconclusive && !assumes_.may_fail && (empties == 0 || got.failed_to_reshape);
       return {counts ? Kind::kDiffers : Kind::kInconclusive, "the replacement does not run: " + *got.failure};
     }
     if (got.is_inconclusive || (assumes_.any_rounding && (wanted.has_overflow || got.has_overflow))) {
@@ -73,7 +73,8 @@ class Comparer {
       return {Kind::kInconclusive};
     }
     if (differences.empty()) {
-      return is_empty ? Verdict{Kind::kInconclusive, "it fired on empty tensors alone"} : Verdict{Kind::kAgrees};
+      return empties == std::ssize(wanted.outputs) ? Verdict{Kind::kInconclusive, "it fired on empty tensors alone"}
+                                                   : Verdict{Kind::kAgrees};
     }
     const auto [output, index] = differences[0];
     const Tensor& a = wanted.outputs[output];

@@ -131,6 +131,13 @@ float fake_quantized(float x, float lowest, float highest, float first_code, flo
 
 /// The range is in the attributes, or in operands that hold one value or one for each channel.
 void fake_quantize(Composer& call) {
+  for (size_t i = 1; i < call.operand_count(); ++i) {
+    const Dim count = call.shape(i) ? element_count(*call.shape(i)) : Dim();
+    const bool has_channels = call.shape(0) && !call.shape(0)->empty();
+    if (has_channels && both(!equal(count, 1), !equal(count, call.shape(0)->back())) == Answer::kYes) {
+      fail("its ranges do not fit its channels");
+    }
+  }
   call.set(call.make(common_dtype(call, Domain::kFloat), call.shape(0), [&](const Extents& extents) {
     const auto bound = [&](size_t index, std::string_view name, double absent) {
       return Reals(call.has_operand(1) ? call.tensor(index) : Tensor::scalar(DType::kF32, call.float_or(name, absent)));

@@ -106,6 +106,9 @@ void resize(Composer& call, DType dtype, Tensor (*along)(const Composer&, const 
   Shape shape = onnx::shape_with_rank(call, 0, 4);
   const Dims sizes = onnx::list_operand(call, 1).value_or(Dims(2));
   if (sizes.size() != 2) fail("it needs two sizes, not {}", sizes.size());
+  if (call.node().op().domain == "tf" && call.flag("align_corners") && call.flag("half_pixel_centers")) {
+    fail("it cannot both align the corners and center the pixels");
+  }
   std::ranges::copy(sizes, shape.begin() + 1);
   call.set(call.make(dtype, shape, [&](const Extents& extents) {
     return along(call, along(call, call.tensor(0), 2, extents[2]), 1, extents[1]);
