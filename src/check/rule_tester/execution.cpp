@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/interpreter.h"
 #include "lang/comparison.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace regraft::tester {
 namespace {
 
 using Rounding = Latitude::Rounding;
 
-constexpr int kMostSteps = 2000;
 constexpr int64_t kLargestResult = 16 * Case::kMostElements;
 
 /// Attributes have 32 bits, and kernels for f64 are often no finer.
@@ -28,9 +29,9 @@ constexpr double kLargestHalfTerm = 100;
 constexpr std::string_view kUnrounded =
     "abs and batchtospacend broadcastto ceil checknumerics compress concat concatenation concatfromsequence concatv2 "
     "const constant constantofshape depthtospace dropout ensureshape equal expand expanddims fill flatten floor gather "
-    "gatherelements gathernd gatherv2 greater greaterequal greaterorequal identity identityn if isfinite isinf isnan "
+    "gatherelements gathernd gatherv2 greater greaterequal greaterorequal identity identityn isfinite isinf isnan "
     "less "
-    "lessequal lessorequal logicaland logicalnot logicalor loop mirrorpad neg not notequal onehot or pack pad padv2 "
+    "lessequal lessorequal logicaland logicalnot logicalor mirrorpad neg not notequal onehot or pack pad padv2 "
     "rank "
     "reshape reversev2 rint round scatternd select selectv2 sequenceat sequenceconstruct shape shapen size slice "
     "snapshot "
@@ -158,42 +159,26 @@ double Execution::precision(DType dtype) const {
 Run Execution::run(const std::vector<Tensor>& inputs, Dice* noise) {
   run_ = {};
   noise_ = noise;
-  steps_ = 0;
   data_.assign(graph_.model().value_id_limit(), {});
-  std::vector<Datum> given;
-  given.reserve(inputs.size());
-  for (const Tensor& input : inputs) given.push_back({input});
-  const Contents contents = contents_of(given);
+  for (size_t i = 0; i < inputs.size(); ++i) data_[graph_.inputs()[i]->id()] = {inputs[i]};
+  const Contents contents = contents_of(data_);
   run_.has_non_finite = contents.has_nan || contents.has_infinity;
-  try {
-    const std::vector<Datum> outputs = run(graph_, std::move(given));
-    for (size_t i = 0; i < outputs.size(); ++i) add_outputs(outputs[i], graph_.outputs()[i], run_);
-  } catch (const Error& error) {
-    run_.failure = error.what();
-    run_.is_inconclusive |= is_refusal(*run_.failure);
-  }
-  return std::move(run_);
-}
-
-std::vector<Datum> Execution::run(const Graph& graph, std::vector<Datum> inputs) {
-  if (inputs.size() != graph.inputs().size()) fail("its body takes {} inputs", graph.inputs().size());
-  for (size_t i = 0; i < inputs.size(); ++i) data_[graph.inputs()[i]->id()] = std::move(inputs[i]);
-  for (const Value* constant : graph.constants()) data_[constant->id()] = {constant->constant};
-  if (++steps_ > kMostSteps) fail("so long a loop is not implemented");
-  for (const Node& node : graph) {
+  for (const Value* constant : graph_.constants()) data_[constant->id()] = {constant->constant};
+  for (Node& node : graph_) {
     try {
       run(node);
     } catch (const Error& error) {
-      run_.failed_to_reshape |= node.op().has(Op::kReshapes);
-      fail("{}: {}", node.op().qualified_name(graph.model().dialect), error.what());
+      run_.failure = fmt::format("{}: {}", printable(node.op().qualified_name(graph_.model().dialect)), error.what());
+      run_.failed_to_reshape = node.op().has(Op::kReshapes);
+      run_.is_inconclusive |= is_refusal(error.what());
+      return std::move(run_);
     }
   }
-  std::vector<Datum> outputs;
-  for (const Value* output : graph.outputs()) outputs.push_back(data_[output->id()]);
-  return outputs;
+  for (const Value* output : graph_.outputs()) add_outputs(data_[output->id()], output, run_);
+  return std::move(run_);
 }
 
-void Execution::run(const Node& node) {
+void Execution::run(Node& node) {
   std::vector<Datum> operands;
   operands.reserve(node.operands().size());
   for (const Value* operand : node.operands()) operands.push_back(operand != nullptr ? data_[operand->id()] : Datum{});
@@ -208,9 +193,9 @@ void Execution::run(const Node& node) {
                             std::ranges::all_of(operands, [](const Datum& each) { return is_short(each); });
   if (is_blurred && !may_be_exact) blur_operands(node, latitude, operands);
 
-  const auto run_body = [this](Graph& body, std::vector<Datum> inputs) { return run(body, std::move(inputs)); };
-  const BodyRunner runner(run_body);
-  std::vector<Datum> results = evaluate(node, std::move(operands), &runner);
+  const bool is_plain = node.callee == nullptr && node.bodies().empty();
+  std::vector<Datum> results = is_plain ? evaluate(node, std::move(operands))
+                                        : run_node(node, [this](const Value& value) { return data_[value.id()]; });
 
   const Contents after = contents_of(results);
   run_.has_non_finite |= after.has_nan || after.has_infinity;

@@ -61,8 +61,7 @@ class Execution {
   double precision(DType dtype) const;
 
  private:
-  std::vector<Datum> run(const Graph& graph, std::vector<Datum> inputs);
-  void run(const Node& node);
+  void run(Node& node);
   bool rounds(const Latitude& latitude) const;
   void blur_operands(const Node& node, const Latitude& latitude, std::vector<Datum>& operands) const;
   void blur(Tensor& tensor, const Value& value, const Latitude& latitude, bool spares_short) const;
@@ -77,7 +76,6 @@ class Execution {
   std::vector<Datum> data_;
   Run run_;
   Dice* noise_ = nullptr;
-  int steps_ = 0;
 };
 
 }  // namespace regraft::tester
