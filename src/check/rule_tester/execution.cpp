@@ -18,8 +18,10 @@ constexpr int64_t kLargestResult = 16 * Case::kMostElements;
 /// Attributes have 32 bits, and kernels for f64 are often no finer.
 constexpr double kFinestPrecision = 5e-7;
 
+constexpr double kCoordinateErrors = 16;
+
 /// TFLite's 16-bit kernels interpolate with weights of 10 bits.
-constexpr double kWideSteps = 32;
+constexpr double kWideSteps = 256;
 
 /// Past these, a sum of products may overflow in one runtime and not in another.
 constexpr double kLargestTerm = 1e12;
@@ -60,7 +62,7 @@ Latitude latitude_of(const Node& node) {
   const auto mentions = [&name](std::string_view part) { return name.find(part) != std::string::npos; };
   const bool has_weights = mentions("conv") || mentions("norm");
   const bool sums = has_weights || mentions("matmul") || is_among(name, "addn einsum fullyconnected gemm mean sum");
-  return {Rounding::kLoose, true, sums, has_weights || mentions("resize")};
+  return {Rounding::kLoose, true, sums, has_weights || mentions("resize"), mentions("resize")};
 }
 
 /// Whether the evaluator gave up, and so says nothing against the graph.
@@ -223,6 +225,8 @@ void Execution::blur(Tensor& tensor, const Value& value, const Latitude& latitud
   const bool holds_codes = any_rounding_ && value.type.quantization && stores_reals(dtype);
   if (!is_float(dtype) && !holds_codes) return;
   const double steps = dtype == DType::kI16 && latitude.rounding == Rounding::kLoose ? kWideSteps : 1;
+  const Datum whole{tensor};
+  const double floor = latitude.coordinates ? kCoordinateErrors * contents_of({&whole, 1}).largest_finite : 0;
   tensor = editable(tensor);
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const double sign = noise_->pick({1.0, -1.0});
@@ -230,8 +234,8 @@ void Execution::blur(Tensor& tensor, const Value& value, const Latitude& latitud
     if (holds_codes) {
       tensor.set_number(i, number + sign * steps);
       if (tensor.number(i) != number + sign * steps) tensor.set_number(i, number);
-    } else if (!spares_short || !is_short(number)) {
-      tensor.set_number(i, number * (1 + sign * noise_->real(0.5, 1) * precision(dtype)));
+    } else if (std::isfinite(number) && (number != 0 || floor > 0) && (!spares_short || !is_short(number))) {
+      tensor.set_number(i, number + sign * noise_->real(0.5, 1) * precision(dtype) * std::max(std::abs(number), floor));
     }
   }
 }

@@ -24,6 +24,9 @@ struct Latitude {
 
   /// Where an infinity meets a zero: in the padding, as a weight of an interpolation, or as a variance.
   bool infinities = false;
+
+  /// The rounding of its coordinates, whose effect follows the neighbours of an element.
+  bool coordinates = false;
 };
 
 /// One run of a graph.

@@ -53,7 +53,7 @@ class Mutator {
     if (kind < 2) {
       Value* inner = dice_.among(nodes_)->result();
       if (inner != nullptr && !inner->is_output()) sample_.graph().add_output(*inner);
-    } else if (kind < 3 && leaf.is_input()) {
+    } else if (kind < 3 && leaf.is_input() && !steers(leaf)) {
       leaf.type.shape.reset();
       leaf.declared = nullptr;
     } else if (kind < 12 && !leaf.is_input()) {
@@ -125,7 +125,7 @@ class Mutator {
     }
   }
 
-  /// All values that share the quantization keep sharing it.
+  /// All values that share the quantization keep sharing it, but for weights, whose zero point is fixed.
   void requantize(const Value& leaf) {
     const Value* chosen = dice_.percent(50) ? dice_.among(nodes_)->result() : &leaf;
     if (chosen == nullptr) return;
@@ -137,7 +137,7 @@ class Mutator {
     for (const Node* node : nodes_) values.insert(values.end(), node->results().begin(), node->results().end());
     for (Value* value : values) {
       if (value == nullptr || value->type.dtype != old.dtype || !value->type.quantization ||
-          *value->type.quantization != *old.quantization) {
+          *value->type.quantization != *old.quantization || (value->constant && value->constant.rank() > 1)) {
         continue;
       }
       value->type.quantization = quantization;
