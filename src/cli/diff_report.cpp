@@ -17,9 +17,9 @@ using diff::Index;
 constexpr size_t kMostGroupsShown = 20;
 constexpr size_t kMostPlacesShown = 2;
 
-/// The last vertex, as the one that the rest of the model reads.
+/// The last vertex, as the one that the rest of the model reads; in the second model, if it has any.
 std::string_view place_of(const Changes& changes, const ChangedRegion& region) {
-  const int side = region.vertices[0].empty() ? 1 : 0;
+  const int side = region.vertices[1].empty() ? 0 : 1;
   return changes.graphs[side][region.vertices[side].back()].name;
 }
 

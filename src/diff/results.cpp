@@ -136,14 +136,6 @@ Results replay(const Baseline& baseline, const Both<Model*>& models, int first, 
   return results;
 }
 
-std::string opsets_of(const Model& model) {
-  std::map<std::string_view, int64_t> versions;
-  for (const Opset& opset : model.graph().opsets) versions[opset.domain] = opset.version;
-  std::string list;
-  for (const auto& [domain, version] : versions) text::add_item(list, fmt::format("{} {}", printable(domain), version));
-  return list.empty() ? "none" : list;
-}
-
 bool is_reordered(std::span<Value* const> a, std::span<Value* const> b) {
   std::vector<Index> places = pair_names(names_of(a), names_of(b));
   std::erase(places, kNone);
@@ -189,8 +181,10 @@ Results compare_results(Model& a, Model& b, const std::optional<NamedTensors>& i
 
 std::vector<std::string> interface_notes(const Model& a, const Model& b) {
   std::vector<std::string> notes;
-  if (a.dialect == b.dialect && opsets_of(a) != opsets_of(b))
-    notes.push_back(fmt::format("the opsets were {} and are {}", opsets_of(a), opsets_of(b)));
+  for (const Opset& opset : a.graph().opsets) {
+    if (const int64_t version = b.graph().opset(opset.domain).value_or(opset.version); version != opset.version)
+      notes.push_back(fmt::format("the opset of {} was {} and is {}", printable(opset.domain), opset.version, version));
+  }
   if (is_reordered(a.graph().inputs(), b.graph().inputs())) notes.emplace_back("the inputs are in another order");
   if (is_reordered(a.graph().outputs(), b.graph().outputs())) notes.emplace_back("the outputs are in another order");
   return notes;

@@ -11,15 +11,19 @@ function changesView(data) {
   }
   const entries = data.regions.map((region) => {
     const sides = region.vertices.map((ids, side) => ids.map((id) => graphs[side][id]));
-    const summary = region.summary.replace(" -> ", " \u2192 ");
+    const summary = region.summary.replace(" -> ", " \u2192 ").replace(/\b(\d+) /g, "$1\u00a0");
     const entry = { label: region.place, vertices: sides.flat(), summary, scene: () => sceneOf(summary, sides) };
     for (const vertex of entry.vertices) vertex.entry = entry;
     return entry;
   });
 
   function remarksOn(vertex) {
-    const keys = vertex.changed ?? [];
-    const spell = (key) => (Object.hasOwn(vertex.details, key) ? cutEnd(`${key} = ${vertex.details[key]}`, 42) : `${key} changed`);
+    const keys = (vertex.changed ?? []).filter((key) => key === "operands" || Object.hasOwn(vertex.details, key));
+    function spell(key) {
+      if (key === "operands") return "other operands";
+      const text = vertex.details[key];
+      return cutEnd(text === vertex.partner.details[key] ? `${key}: other values` : `${key} = ${text}`, 38);
+    }
     return keys.slice(0, 3).map(spell).concat(keys.length > 3 ? [`and ${keys.length - 3} more`] : []);
   }
 
@@ -39,9 +43,7 @@ function changesView(data) {
         const isCore = cores[side].has(vertex);
         return { vertex, hue, isCore, remarks: isCore ? remarksOn(vertex) : [], elsewhere: !isCore && vertex.entry };
       });
-      const isNew = (from, to) => !to.partner?.operands.includes(from.partner);
-      const hasEdge = (from, to) => cores[side].has(from) || cores[side].has(to) || isNew(from, to);
-      return { caption: `${side === 0 ? "Before" : "After"}: ${fileName(data.paths[side])}`, boxes, hasEdge };
+      return { caption: `${side === 0 ? "Before (A)" : "After (B)"}: ${fileName(data.paths[side])}`, boxes };
     });
     return { heading, panes };
   }

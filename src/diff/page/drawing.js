@@ -58,9 +58,9 @@ function neighbours(vertex, shown) {
 }
 
 // A box is {vertex, hue, remarks, elsewhere, isCore}. Only core boxes promise that all their edges show or are counted.
-function linesOf(box, shown) {
+function linesOf(box, shown, folder) {
   const { op, name, type, operands, users } = box.vertex;
-  const lines = [["op", cutEnd(op)], ["name", cutStart(name)]];
+  const lines = [["op", cutEnd(op)], ["name", cutStart(name.startsWith(folder) && folder.length > 1 ? "\u2026" + name.slice(folder.length - 1) : name)]];
   if (type !== "?") lines.push(["type", cutEnd(type.replace(/\{.*/, ""))]);
   for (const remark of box.remarks ?? []) lines.push(["remark", remark]);
   for (const [side, noun] of box.isCore ? [[operands, "more operand"], [users, "more user"]] : []) {
@@ -68,6 +68,26 @@ function linesOf(box, shown) {
     if (missing > 0) lines.push(["more", "+ " + counted(missing, noun)]);
   }
   return lines.filter(([, text]) => text !== "").map(([role, text]) => ({ role, text, font: FONTS[role] ?? FONTS.plain }));
+}
+
+// What the names of all core boxes start with, up to a slash.
+function commonFolder(boxes) {
+  const names = boxes.filter((box) => box.isCore).map((box) => box.vertex.name).sort();
+  let length = 0;
+  while (length < names[0]?.length && names[0][length] === names.at(-1)[length]) ++length;
+  return length === 0 ? "" : names[0].slice(0, names[0].lastIndexOf("/", length - 1) + 1);
+}
+
+// An edge leaves a box at the bottom and enters at the top, so that it crosses none of their neighbours.
+function routeOf(layout, edge) {
+  const [from, to] = [layout.node(edge.v), layout.node(edge.w)];
+  const points = layout.edge(edge).points;
+  if (from.y >= to.y) return points;
+  const port = (box, { x }, side) => ({
+    x: box.x + Math.tanh((x - box.x) / box.width) * box.width * 0.35,
+    y: box.y + (side * box.height) / 2,
+  });
+  return [port(from, points[1], 1), ...points.slice(1, -1), port(to, points.at(-2), -1)];
 }
 
 function widthOf({ text, font }) {
@@ -83,23 +103,24 @@ function pathThrough(points) {
   return `M${at(points[0])}${bends.join("")}L${at(points.at(-1))}`;
 }
 
-// An SVG of the boxes, and of each edge between them that `hasEdge` wants. Each box gets its `element`.
-function draw(boxes, hasEdge) {
+// An SVG of the boxes, and of the edges between them. Each box gets its `element`.
+function draw(boxes) {
+  const folder = commonFolder(boxes);
   const shown = new Set(boxes.map((box) => box.vertex));
-  const layout = new dagre.graphlib.Graph().setGraph({ nodesep: 18, edgesep: 10, ranksep: 26, marginx: 14, marginy: 14 });
+  const layout = new dagre.graphlib.Graph().setGraph({ nodesep: 18, edgesep: 10, ranksep: 30, marginx: 14, marginy: 14 });
   for (const box of boxes) {
-    const lines = linesOf(box, shown);
+    const lines = linesOf(box, shown, folder);
     layout.setNode(`v${box.vertex.id}`, { lines, width: Math.max(40, ...lines.map(widthOf)) + 22, height: lines.length * LINE_HEIGHT + 11 });
   }
   for (const user of shown) {
     for (const operand of user.operands) {
-      if (shown.has(operand) && hasEdge(operand, user)) layout.setEdge(`v${operand.id}`, `v${user.id}`, {});
+      if (shown.has(operand)) layout.setEdge(`v${operand.id}`, `v${user.id}`, {});
     }
   }
   if (boxes.length > 0) dagre.layout(layout);
 
   // Edges may swing out past the size that the layout reports.
-  const curves = layout.edges().map((edge) => layout.edge(edge).points);
+  const curves = layout.edges().map((edge) => routeOf(layout, edge));
   const { width = 1, height = 1 } = layout.graph();
   const left = curves.flat().reduce((least, { x }) => Math.min(least, x - 8), 0);
   const right = curves.flat().reduce((most, { x }) => Math.max(most, x + 8), width);

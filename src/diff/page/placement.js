@@ -21,7 +21,7 @@ function placementView(data) {
     });
     return {
       heading: partCount === 1 ? "The whole graph" : `Part ${part + 1} of ${partCount} of the graph`,
-      panes: [{ boxes, hasEdge: (from, to) => core.has(from) || core.has(to) }],
+      panes: [{ boxes }],
     };
   }
 
@@ -41,7 +41,7 @@ function placementView(data) {
   const leftOut = data.left_out.map(({ vertex: id, reason, group }) => {
     const vertex = Object.assign(graph[id], { hue: LEFT_OUT, reason });
     vertex.words += `\n${reason}`.toLowerCase();
-    return Object.assign(entryOf(vertex.name, [vertex], true), { title: `${vertex.op}: ${group}` });
+    return Object.assign(entryOf(vertex.name, [vertex], true), { title: group.endsWith(` ${vertex.op}`) ? group : `${vertex.op}: ${group}` });
   });
   const placed = regions.reduce((sum, region) => sum + region.vertices.length, 0);
   const stretches = parts.map((part, i) => entryOf(`${i + 1}: from ${part[0].name}`, part, false));

@@ -5,11 +5,11 @@
 //   count(found, matches)         the line under the search box
 //   describe(vertex)              rows for the details
 //
-// A scene is {heading, panes: [{caption, boxes, hasEdge}]}. Only the chosen entry's is laid out. An entry that
+// A scene is {heading, panes: [{caption, boxes}]}. Only the chosen entry's is laid out. An entry that
 // `isPointer` points at a vertex within a larger scene.
 
 const ENTRIES_AT_ONCE = 200;
-const SMALLEST_FIRST_ZOOM = 0.7;
+const SMALLEST_FIRST_ZOOM = 0.75;
 
 const byId = (id) => document.getElementById(id);
 const pageData = JSON.parse(byId("data").textContent);
@@ -55,15 +55,15 @@ function showDetails(vertex) {
     ["reads", vertex.operands.map((operand) => operand.name).join(", ")],
     ["gives", vertex.results.join(", ")],
     ["type", vertex.type],
-    ...Object.entries(vertex.details),
+    ...Object.entries(vertex.details).filter(([key]) => key !== "result 0"),
   ];
   const cells = rows.filter(([, text]) => text).flatMap(([key, text]) => [element("dt", key), element("dd", text)]);
   byId("details").replaceChildren(...cells);
 }
 
-function paneOf({ caption, boxes: own, hasEdge }) {
+function paneOf({ caption, boxes: own }) {
   const canvas = element("div", "", "canvas");
-  canvas.append(draw(own, hasEdge));
+  const svg = canvas.appendChild(draw(own));
   canvas.onpointermove = (event) => {
     if (event.buttons === 1 && event.pointerType === "mouse") canvas.scrollBy(-event.movementX, -event.movementY);
   };
@@ -74,6 +74,7 @@ function paneOf({ caption, boxes: own, hasEdge }) {
     };
   }
   const pane = element("section", "", "pane");
+  pane.style.flexGrow = svg.viewBox.baseVal.width;
   pane.append(...(caption ? [element("h3", caption)] : []), canvas);
   return pane;
 }
