@@ -15,10 +15,11 @@ def blocks(page):
     return re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
-def test_the_tutorial(tmp_path):
+@pytest.mark.parametrize(("page", "least_commands"), [("tutorial.md", 9), ("diff.md", 2)])
+def test_the_commands_of_a_page(tmp_path, page, least_commands):
     shutil.copy(ROOT / "examples" / "demo.onnx", tmp_path)
     commands = 0
-    for language, name, text in blocks("tutorial.md"):
+    for language, name, text in blocks(page):
         if language == "rules":
             (tmp_path / name).write_text(text)
             continue
@@ -28,7 +29,7 @@ def test_the_tutorial(tmp_path):
             output = regraft(*shlex.split(command, comments=True), status=status, cwd=tmp_path).stdout
             assert [line for line in shown if line not in output] == [], output
             commands += 1
-    assert commands >= 9
+    assert commands >= least_commands
 
 
 QUANTIZED = (
