@@ -15,14 +15,18 @@ WITHOUT_REFERENCE = [
     getattr(BuiltinOperator, name)
     for name in ("CEIL", "CUMSUM", "ELU", "ROUND", "SEGMENT_SUM", "LOCAL_RESPONSE_NORMALIZATION")
 ]
+# Their reference kernels handle int8, but are not registered for the version that says so.
+MOVES_ANY_DTYPE = [
+    getattr(BuiltinOperator, name) for name in ("DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "REVERSE_V2", "TILE")
+]
 
 
 def interpreter(model: Path | bytes, reference: bool = True, **options: Any) -> Any:
     """With the reference kernels, unless the model has an operator that they lack."""
     content = flatbuffer_utils.read_model_from_bytearray(model if isinstance(model, bytes) else model.read_bytes())
     for code in content.operatorCodes:
-        if code.builtinCode in (BuiltinOperator.DEPTH_TO_SPACE, BuiltinOperator.SPACE_TO_DEPTH):
-            code.version = 1  # their reference kernels handle int8, but are registered for no later version
+        if code.builtinCode in MOVES_ANY_DTYPE:
+            code.version = 1
         if code.customCode or code.builtinCode in WITHOUT_REFERENCE:
             reference = False
         if code.builtinCode == BuiltinOperator.CAST and code.version > 1:

@@ -158,6 +158,61 @@ def test_each_subgraph_is_lowered(tmp_path):
     assert [[each.customOptions is not None for each in graph.operators] for graph in graphs] == [[True], [True, False]]
 
 
+def test_the_open_batch_of_each_signature_is_fixed(tmp_path):
+    content = flatbuffer_utils.read_model_from_bytearray(converted(classifier, (None, 9, 10, 4)))
+    content.subgraphs.append(copy.deepcopy(content.subgraphs[0]))
+    content.signatureDefs = [schema.SignatureDefT()]
+    signature = content.signatureDefs[0]
+    signature.signatureKey, signature.subgraphIndex, signature.inputs, signature.outputs = "second", 1, [], []
+    report, result = legalized(bytes(flatbuffer_utils.convert_object_to_bytearray(content)), tmp_path)
+    assert len(report["regions"]) == 2
+    second = flatbuffer_utils.read_model(str(result)).subgraphs[1]
+    assert all(each.shapeSignature is None or -1 not in each.shapeSignature for each in second.tensors)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int16])
+def test_a_stride_does_not_count_along_an_axis_with_one_result(dtype, tmp_path):
+    net = NpuLayers(dtype, 0)
+    results = [
+        net.op(op, net.data((1, 13, 5, 4)), padding=padding, filter_height=12, filter_width=3, stride_h=h, stride_w=2)
+        for op, padding, h in [("AVERAGE_POOL_2D", "VALID", 12), ("MAX_POOL_2D", "SAME", 13)]
+    ]
+    for shape, kernel, sizes, strides in [((1, 9), (1, 3), (1, 18), (1, 2)), ((9, 1), (4, 1), (17, 1), (2, 1))]:
+        x = net.data((1, *shape, 4))
+        w, b, y = net.weighted(x, [3, *kernel, 4], 0)
+        options = {"stride_h": strides[0], "stride_w": strides[1]}
+        results.append(net.op("TRANSPOSE_CONV", [1, *sizes, 3], w, x, b, out=y, **options))
+    legalized(net.build(*results), tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_float_operators_that_move_or_pick_are_taken(seed, tmp_path):
+    net = NpuLayers(np.int8, seed)
+    real, borders = net.real, [[0, 0], [1, 2], [0, 1], [0, 0]]
+
+    def operand(shape=IMAGE):
+        return real("DEQUANTIZE", net.data(shape))
+
+    shared, parts = operand(), [net.value(None, np.float32) for _ in range(2)]
+    pool = {"filter_height": 2, "filter_width": 3, "stride_h": 1, "stride_w": 2}
+    reals = [
+        *net.op("UNPACK", operand((3, 2, 5)), out=parts, num=2, axis=1),
+        real("PACK", operand((3, 5)), operand((3, 5)), values_count=2, axis=1),
+        real("PADV2", operand(), borders, 0.37),
+        real("TILE", operand(), [1, 2, 1, 2]),
+        real("MAX_POOL_2D", operand(), fused_activation_function="RELU6", **pool),
+        real("MAXIMUM", operand(), [0.3, -1.0, 0.0, 2.5]),
+        real("MINIMUM", [0.3, -1.0, 0.0, 2.5], operand()),
+        real("RELU6", real("MINIMUM", operand(), operand())),
+        real("CONCATENATION", real("SIN", operand()), weights(1, 9, 10, 2), operand(), axis=3),
+        real("RESHAPE", real("COS", operand()), [9, 40]),
+        real("PAD", real("COS", operand()), borders),
+        real("SIN", real("ADD", operand(), real("DEQUANTIZE", net.constant(np.int8(7), 0.02, 1)))),
+        *(real("POW", shared, exponent) for exponent in (2.0, 3.0)),
+    ]
+    legalized(net.build(*[net.op("QUANTIZE", each, out=net.result()) for each in reals]), tmp_path)
+
+
 def split_by_the_cpu():
     net = NpuLayers(np.int8, 0)
     middle = layer(net, layer(net, net.input(IMAGE, *X)), stride_h=4, stride_w=4)
@@ -220,6 +275,8 @@ def sine_of_int16(net, x):
             "8 by 8",
         ),
         (lambda net, x: net.op("GATHER", x, [0], axis=1), "no composite covers GATHER"),
+        (lambda net, x: net.op("SQUARED_DIFFERENCE", x, x), "no composite covers it on integers"),
+        (lambda net, x: net.op("SIN", net.input((4,))), "it is in float, and in no function of one value"),
         (heavy, "1 to 65536"),
         (overflowing, "add up to more than 127"),
         (sine_of_int16, "512 line segments"),

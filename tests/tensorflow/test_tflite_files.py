@@ -197,6 +197,18 @@ def test_a_copy_has_the_same_bytes_and_a_change_keeps_the_rest(classifier, count
     tf.lite.Interpreter(model_content=again).allocate_tensors()
 
 
+@pytest.mark.parametrize(
+    ("claim", "new", "expected"),
+    [(b"1.5.0", "GELU", b"2.19.0"), (b"1.5.0", "ABS", b"1.5.0"), (b"2.21.0", "GELU", b"2.21.0")],
+)
+def test_a_new_kind_of_operator_raises_the_runtime_version(claim, new, expected, through, tmp_path):
+    net = Net()
+    model = with_metadata(net.build(net.op("SIN", net.op("ABS", net.input((4,))))), "min_runtime_version", claim)
+    (tmp_path / "new.rules").write_text(f"dialect tfl rule swap: SIN(x) => {new}(x)")
+    (entry,) = meaning(through(model, "--rules", tmp_path / "new.rules", command="rewrite"))["metadata"]
+    assert entry["buffer"].rstrip(b"\0") == expected
+
+
 def every_builtin():
     """Each operator that has options, with every field away from its default."""
     table = (ROOT / "src" / "dialects" / "tflite" / "schema_table.inc").read_text()

@@ -108,6 +108,12 @@ class Cases(Layers):
         x = self.moved("SPACE_TO_BATCH_ND", shape, block, paddings)
         return self.moved("BATCH_TO_SPACE_ND", layer(x, padding="VALID", depth=shape[3], **options), block, crops)
 
+    def dilated_sequence(self):
+        x = self.moved("EXPAND_DIMS", self.moved("SPACE_TO_BATCH_ND", (1, 36, 4), [2], [[0, 0]]), 1)
+        w, b, y = self.weighted(x, [6, 1, 3, 4], 0)
+        y = self.op("CONV_2D", x, w, b, out=y, **self.sliding(1, "VALID"))
+        return self.moved("BATCH_TO_SPACE_ND", self.moved("RESHAPE", y, [2, 16, 6]), [2], [[0, 0]])
+
 
 WIDE = (1, 20, 22, 4)
 NEAREST = "RESIZE_NEAREST_NEIGHBOR"
@@ -178,7 +184,9 @@ RESCUED = {
         lambda n: n.dilated_through_batches(n.depthwise, WIDE, [4, 1], [[8, 0], [1, 1]], [[1, 2], [2, 0]]),
     ],
     "rescue_softmax": [lambda n: n.probabilities((1, 257, 256, 2))],
-    "rescue_float_function": [lambda n, op=op: n.in_float(IMAGE, op) for op in ("EXP", "GELU", "TANH")],
+    "rescue_float_function": [
+        lambda n, op=op: n.in_float(IMAGE, op) for op in ("EXP", "GELU", "TANH", "NEG", "SQUARE")
+    ],
 }
 
 # Vela fails on these, instead of leaving them on the CPU.
@@ -188,7 +196,10 @@ FATAL = {
         lambda n: n.conv(n.padded_with(WIDE, [[0, 0], [0, 0], [1, 0], [0, 0]]), 3, 4, "VALID", depth=4),
     ],
     "rescue_nearest_neighbor": [lambda n: n.moved(NEAREST, (2, 9, 10, 4), [18, 20])],
-    "rescue_batched_bilinear": [lambda n: n.moved("RESIZE_BILINEAR", (2, 9, 10, 4), [18, 20])],
+    "rescue_batched_bilinear": [
+        lambda n: n.moved("RESIZE_BILINEAR", (2, 9, 10, 4), [18, 20]),
+        lambda n: n.moved("RESIZE_BILINEAR", (3, 6, 6, 4), [12, 12], half_pixel_centers=True),
+    ],
 }
 
 # Close to those, and on the NPU as they are.
@@ -205,6 +216,7 @@ TAKEN = [
     lambda n: n.transposed(IMAGE, (18, 20), 3, 2),
     lambda n: n.transposed(IMAGE, (19, 21), 3, 2, "VALID"),
     lambda n: n.transposed((1, 1, 10, 4), (1, 20), (1, 3), (1, 2)),
+    lambda n: n.dilated_sequence(),
     lambda n: n.dense((3, 20)),
     lambda n: n.rescaled("MEAN", IMAGE, [1, 2]),
     lambda n: n.rescaled("MEAN", (1, 90, 1, 4), [3]),

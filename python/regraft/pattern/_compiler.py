@@ -168,6 +168,9 @@ class Compiled:
         #: The patterns that may be bound to a node with a bias, and that do not stand for that bias.
         self.before_bias: set[DFPattern] = set()
         self.before_activation: set[DFPattern] = set()
+
+        #: The patterns that may be bound to a quantized value, and stand for its real numbers.
+        self.dequantized: set[DFPattern] = set()
         self.recursive = _recursive_parts([root] if isinstance(root, DFPattern) else root)
         self._nested_test, self._guards_attributes = nested_test, guards_attributes
         self._activation = _relay.aliases(model.dialect).activation
@@ -328,6 +331,7 @@ class Compiled:
         args, implied = split_implied(form, args, mode.quantized)
         if implied is None:
             return self._any_of([])
+        self.dequantized.update(pattern for pattern, _ in implied.dequantized)
         if mode.bias is not None:
             given = self._operands(form, args or [WildcardPattern(), WildcardPattern()], plain, derived)
             operands = [*given, self._value(mode.bias[1], plain)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -59,11 +59,22 @@ def _wrapped(pattern: DFPattern | None) -> Iterator[DFPattern]:
 class Implied(list[tuple[DFPattern | None, Getter]]):
     """Patterns, and how each one's data follows from a node."""
 
+    def __init__(self, items: Iterable[tuple[DFPattern | None, Getter]] = ()) -> None:
+        super().__init__(items)
+
+        #: The `qnn.dequantize` patterns that a quantized node stands for, and the places of their operands.
+        self.dequantized: list[tuple[DFPattern, int]] = []
+
     def fits(self, node: Node) -> bool:
         return all(_fits(pattern, _constant(getter, node)) for pattern, getter in self)
 
     def bindings(self) -> list[tuple[DFPattern, Getter]]:
-        return [(each, partial(_constant, getter)) for pattern, getter in self for each in _wrapped(pattern)]
+        constants = [(each, partial(_constant, getter)) for pattern, getter in self for each in _wrapped(pattern)]
+        return [*constants, *((pattern, partial(_operand, place)) for pattern, place in self.dequantized)]
+
+
+def _operand(place: int, node: Node) -> Value | None:
+    return node.inputs[place]
 
 
 def _parameter(place: int, which: int, node: Node) -> Any:
@@ -91,5 +102,6 @@ def split_implied(
             continue
         own[index], *rest = arg.args or [WildcardPattern()]
         place = form.layout.index(index) if index in form.layout else index
+        implied.dequantized.append((arg, place))
         implied += [(each, partial(_parameter, place, which)) for which, each in enumerate(rest[:2])]
     return own, None if all(a is b for a, b in zip(own, args, strict=True)) else implied

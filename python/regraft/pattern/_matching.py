@@ -161,8 +161,10 @@ class NodeMap(Mapping[DFPattern, list[Any]]):
         return found
 
     def _apart(self, pattern: DFPattern, item: Any) -> Any:
-        """Where one node matched a convolution and its bias or its activation, a replacement sees them apart."""
+        """Where one node matched an operator and its bias, activation or operand in float, a callback sees each."""
         compiled, model = self._compiled, self._matcher.model
+        if pattern in compiled.dequantized and item.quantization and _building.attempt_on(model) is not None:
+            return _building.call_one("DEQUANTIZE", item)
         sites = [site for site in compiled.sites if site.absorbs_bias or site.absorbs_activation]
         if not sites or not isinstance(item, Value) or _building.attempt_on(model) is None:
             return item

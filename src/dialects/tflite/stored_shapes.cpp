@@ -1,6 +1,7 @@
 #include "dialects/tflite/stored_shapes.h"
 
 #include <algorithm>
+#include <set>
 
 #include "dialects/tflite/tensors.h"
 #include "dialects/tflite/tflite.h"
@@ -56,10 +57,19 @@ StoredShape stored_form(const std::optional<Shape>& shape) {
   return stored;
 }
 
-}  // namespace
+/// The first subgraph, and those of the other signatures.
+std::vector<Graph*> entry_graphs(const Model& model) {
+  std::set<std::string, std::less<>> numbers;
+  for (const Table& signature : state_of(model).root.tables("signature_defs"))
+    numbers.insert(std::to_string(signature.integer("subgraph_index")));
+  std::vector<Graph*> graphs{&model.graph()};
+  for (const Function& function : model.functions) {
+    if (function.op->domain == kSubgraphDomain && numbers.contains(function.op->name)) graphs.push_back(function.body);
+  }
+  return graphs;
+}
 
-void fix_stored_shapes(Model& model) {
-  Graph& graph = model.graph();
+void fix_graph(Model& model, Graph& graph) {
   const auto is_uninferred = [](const Node& node) { return node.callee == nullptr && node.op().infer == nullptr; };
   const bool is_open = std::ranges::any_of(graph.inputs(), has_open_size);
   bool has_gaps = false;
@@ -74,8 +84,17 @@ void fix_stored_shapes(Model& model) {
   model.write_inferred_types |= is_open;
 }
 
+}  // namespace
+
+void fix_stored_shapes(Model& model) {
+  for (Graph* graph : entry_graphs(model)) fix_graph(model, *graph);
+}
+
 StoredShapes::StoredShapes(const Model& model) : state_(state_of(model)) {
-  const Graph& graph = model.graph();
+  for (const Graph* graph : entry_graphs(model)) add_entry(*graph);
+}
+
+void StoredShapes::add_entry(const Graph& graph) {
   for (const Value* input : graph.inputs()) {
     const Table record = state_.record(input->declaration_source, "Tensor");
     const bool is_as_read =
@@ -83,7 +102,7 @@ StoredShapes::StoredShapes(const Model& model) : state_(state_of(model)) {
     has_new_input_shapes_ |= state_.file && !is_as_read;
   }
   if (std::ranges::none_of(graph.inputs(), has_open_size)) return;
-  Model scratch(model.dialect);
+  Model scratch(graph.model().dialect);
   clone_graph(graph, scratch.graph());
   fix_inputs(state_, scratch.graph());
   infer(scratch.graph());

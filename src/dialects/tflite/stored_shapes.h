@@ -27,6 +27,8 @@ class StoredShapes {
   std::optional<StoredShape> of(const Value& value) const;
 
  private:
+  void add_entry(const Graph& graph);
+
   const FileState& state_;
   bool has_new_input_shapes_ = false;
 

@@ -20,7 +20,7 @@ std::unique_ptr<Model> read_file(const std::string& path);
 /// dialects become custom operators. A failure leaves what was at `path` whole. Returns the bytes written.
 uint64_t write_file(Model& model, const std::string& path);
 
-/// Gives each open size of an input the value that the file stores for it, or 1, as runtimes and
+/// Gives each open size of an input, in any signature, the value that the file stores for it, or 1, as runtimes and
 /// compilers for microcontrollers do. The results of operators that have no inference, such as custom
 /// ones, get their stored shapes too. Infers the model anew if there was any of either.
 void fix_stored_shapes(Model& model);

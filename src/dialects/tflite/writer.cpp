@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <set>
 
@@ -19,6 +20,17 @@ constexpr std::pair<std::string_view, std::string_view> kStaleAfterChange[] = {
 };
 
 constexpr std::string_view kBufferLocation = "buffer_location";
+
+/// The release that has every operator version that `required_version` gives, in the 16 bytes of such an entry.
+constexpr std::string_view kRuntimeVersion{"2.19.0\0\0\0\0\0\0\0\0\0\0", 16};
+
+std::pair<int, int> major_and_minor(std::string_view version) {
+  std::pair<int, int> numbers;
+  const char* end = version.data() + version.size();
+  const char* dot = std::from_chars(version.data(), end, numbers.first).ptr;
+  if (dot != end) std::from_chars(dot + 1, end, numbers.second);
+  return numbers;
+}
 
 /// Room for the tables that are written after the size of the file is judged.
 constexpr uint64_t kSpareBytes = uint64_t{1} << 20U;
@@ -43,7 +55,7 @@ class ModelWriter {
       root.set_integer("version", dialect().default_version());
       root.set_bytes("description", "regraft");
     }
-    std::vector<TableOffset> metadata = write_metadata(root);
+    if (state_.is_compressed) fail("a change would invalidate '{}', which its weights need", kCompressionMetadata);
 
     std::vector<TableOffset> tables;
     for (const Graph* graph : graphs_) tables.push_back(write_subgraph(assembly_, *graph));
@@ -53,6 +65,7 @@ class ModelWriter {
     for (const Table& signature : state_.root.tables("signature_defs")) tables.push_back(write_signature(signature));
     if (!tables.empty()) root.set_tables("signature_defs", tables);
 
+    std::vector<TableOffset> metadata = write_metadata(root);
     const bool is_too_large = out_.size() + assembly_.buffers.size() + kSpareBytes > kLargestFlatBuffer;
     if (is_too_large && !state_.has_metadata(kBufferLocation)) {
       TableWriter entry(out_, "Metadata");
@@ -69,8 +82,26 @@ class ModelWriter {
  private:
   int64_t copy_metadata_buffer(int64_t index) { return assembly_.buffers.add_metadata(state_.buffer(index)); }
 
+  /// Whether the subgraphs as written have a builtin operator, or a version of one, that the old file did not need.
+  bool has_newer_operator() const {
+    std::map<int64_t, int64_t> versions;
+    for (const Table& code : state_.operator_codes) {
+      int64_t& highest = versions[builtin_code(code)];
+      highest = std::max(highest, code.integer("version"));
+    }
+    return std::ranges::any_of(assembly_.code_indices, [&versions](const auto& entry) {
+      const auto& [builtin, custom, version] = entry.first;
+      return custom.empty() && version > versions[builtin];
+    });
+  }
+
+  bool is_outdated_runtime(const Table& entry) const {
+    if (entry.bytes("name") != "min_runtime_version" || !has_newer_operator()) return false;
+    const FileRange range = state_.buffer(entry.integer("buffer"));
+    return major_and_minor(state_.file->contents().substr(range.offset, range.size)) < major_and_minor(kRuntimeVersion);
+  }
+
   std::vector<TableOffset> write_metadata(TableWriter& root) {
-    if (state_.is_compressed) fail("a change would invalidate '{}', which its weights need", kCompressionMetadata);
     std::vector<int64_t> unnamed = state_.root.integers("metadata_buffer");
     for (int64_t& index : unnamed) index = copy_metadata_buffer(index);
     if (!unnamed.empty()) root.set_integers("metadata_buffer", unnamed);
@@ -86,7 +117,9 @@ class ModelWriter {
         model_.warnings.push_back(fmt::format("'{}' still describes the old inputs and outputs", name));
       }
       TableWriter entry(out_, old);
-      entry.set_integer("buffer", copy_metadata_buffer(old.integer("buffer")));
+      entry.set_integer("buffer", is_outdated_runtime(old)
+                                      ? assembly_.buffers.add_metadata(std::string(kRuntimeVersion))
+                                      : copy_metadata_buffer(old.integer("buffer")));
       entries.push_back(entry.finish());
     }
     return entries;

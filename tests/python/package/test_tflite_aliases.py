@@ -81,6 +81,19 @@ def test_both_spellings_of_a_quantized_operator_match(body):
     assert not pattern("abs").match(model_of("return ABS(x)"))
 
 
+@pytest.mark.parametrize("body", ["ABS(x)", "QUANTIZE(ABS(DEQUANTIZE(x)))"])
+def test_a_callback_gets_the_dequantized_operand_in_both_spellings(body, tmp_path):
+    model = model_of(f"y: {OUT} = {body}\nreturn y", IMAGE)
+    real = is_op("qnn.dequantize")(wildcard(), *constants(2))
+    pattern = is_op("qnn.quantize")(is_op("abs")(real), *constants(2))
+    (match,) = model.search(pattern)
+    assert match[real] == (model.nodes[0].outputs[0] if "QUANTIZE" in body else model.inputs[0])
+    changed = rewrite(callback(pattern, lambda _, found: ops.qnn.quantize(-found[real][0], 0.25, -8)), model)
+    assert operators(changed) == ["DEQUANTIZE", "NEG", "QUANTIZE"]
+    x = np.arange(-21, 21, dtype=np.int8).reshape(1, 6, 7, 1)
+    np.testing.assert_array_equal(results(changed, tmp_path, x=x)[0], -2 * (x - 3) - 8)
+
+
 def test_qnn_operators_take_their_scales_from_the_values():
     model = model_of(f"s: {OUT} = ADD(x, x)\ny: {OUT} = CONCATENATION(s, s, axis = 3)\nreturn y", IMAGE)
     parameters = constants(6)
