@@ -576,6 +576,8 @@ def random_graph(seed):
     """The model, and the sets of inputs for which its results are defined."""
     g = Sketch(seed)
     dtype = g.choice(["f4"] * 8 + ["f2", "f8", "i8", "i4"])
+    # The runtime takes an f16 Slice of opset 10 to keep a named size; see "Limits" in docs/onnx.md.
+    g.opset += (dtype, g.opset) == ("f2", 10)
     sizes = [fixed(size) for size in (1, 2, 3, 4, 4, 6, 16)] + list(SYMBOLS.values()) * g.choice([0, 2, 2])
     for _ in range(g.randint(1, 2)):
         x = g.input(dtype, g.choices(sizes, k=g.randint(1, 4)))
