@@ -34,6 +34,10 @@ nb::tuple outline_matches(Model& model, const nb::list& hosts, const nb::dict& a
       outline_composites(model, rules, {to_attributes(composite, attributes, model.graph()), veto, explains}));
 }
 
+Placement partition_whole(Model& model, RuleSet& set, const std::string& target) {
+  return partition(model, set, target);
+}
+
 /// Runs a pipeline with the target of this name or path.
 template <Placement (*pipeline)(Model&, RuleSet&, const std::string&)>
 nb::tuple place(Model& model, nb::handle target) {
@@ -45,7 +49,7 @@ nb::tuple place(Model& model, nb::handle target) {
 
 void bind_partitioning(nb::module_& module) {
   module.def("outline_matches", outline_matches);
-  module.def("partition", place<partition>);
+  module.def("partition", place<partition_whole>);
   module.def("legalize", place<legalize>);
   module.def("outline_regions", [](Model& model) { outline_regions(model); });
 }
