@@ -73,6 +73,12 @@ CASES = {name: each for name, each in (OPERATORS | FUSIONS).items() if name not 
         INTEGERS,
         DIVISORS,
     ),
+    "floor division at the ends": case(
+        lambda a, b: op.FloorDiv(x=a, y=b), np.int32([-(2**31), 1 - 2**31, 1, -7]), np.int32([3, 5, -(2**31), 2])
+    ),
+    "convolution of unknown depth": case(
+        lambda x: tf.nn.conv2d(x, const(3, 3, 3, 4), UNIT, "SAME"), IMAGE, open_axes=[3]
+    ),
     "bits": case(
         lambda a, b: [op.BitwiseAnd(x=a, y=b), op.BitwiseOr(x=a, y=b), op.Invert(x=a), tf.add_n([a, a * b, a])],
         INTEGERS,

@@ -73,6 +73,7 @@ OPERATORS = {
     "roots": case(lambda x: [tf.log(x), tf.sqrt(x), tf.rsqrt(x), x ** const(5)], positive(*MATRIX)),
     "near zero": case(lambda x: [tf.log1p(x) / x, tf.expm1(x) / x], np.geomspace(1e-9, 2, 200, dtype=np.float32)),
     "complex": case(lambda x: [tf.real(x), tf.imag(x), abs(x)], noise(3) + 1j * positive(3)),
+    "truncating division": case(lambda x: op.TruncateDiv(x=x, y=-3), np.arange(-4, 4, dtype=np.int32)),
     "xor": case(lambda x: tf.bitwise.bitwise_xor(x, 5), np.arange(-4, 4, dtype=np.int32)),
     "unique": case(lambda x: list(tf.unique(tf.floor(x))), (9,)),
     "segments": case(

@@ -166,7 +166,8 @@ std::vector<Case> read_examples(const Subject& subject, Dice& dice) {
   std::vector<Case> cases;
   for (const Span span : examples.graphs) {
     const std::string_view dialect = examples.dialect.empty() ? subject.dialect->name() : examples.dialect;
-    Case& sample = cases.emplace_back(read_text(example_source(*location.source, span, dialect)));
+    Case& sample = cases.emplace_back();
+    sample.model = read_text(example_source(*location.source, span, dialect));
     import_opsets(sample.graph(), subject, nullptr);
     std::map<std::string_view, int64_t> sizes;
     for (const Value* input : sample.graph().inputs()) {

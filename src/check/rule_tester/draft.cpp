@@ -57,7 +57,7 @@ Extents Draft::data(size_t index, const Extents& shape, Range range) {
     wanted.quantization = first_data_->type.quantization;
   }
   if (!shares_quantization) wanted.quantization = nullptr;
-  const Extents actual = operand(index, wanted);
+  Extents actual = operand(index, wanted);
   if (first_data_ == nullptr && index < operand_count()) first_data_ = operands()[index];
   return actual;
 }
