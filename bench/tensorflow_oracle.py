@@ -13,7 +13,7 @@ from oracle import Arrays
 # The reference kernel of the last is there, but leaves a channel out of each window.
 WITHOUT_REFERENCE = [
     getattr(BuiltinOperator, name)
-    for name in ("CEIL", "CUMSUM", "ELU", "ROUND", "SEGMENT_SUM", "LOCAL_RESPONSE_NORMALIZATION")
+    for name in ("CEIL", "CUMSUM", "ELU", "RFFT2D", "ROUND", "SEGMENT_SUM", "LOCAL_RESPONSE_NORMALIZATION")
 ]
 # Their reference kernels handle int8, but are not registered for the version that says so.
 MOVES_ANY_DTYPE = [

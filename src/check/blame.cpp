@@ -46,6 +46,7 @@ class Investigation {
     const std::unique_ptr<Model> model = stop_before(count + 1);
     int64_t nodes = 0;
     try {
+      transformation_.inline_calls(*model);
       const auto show = [&](const Node&) { progress_.show("node", ++nodes, 0); };
       return baseline_.compare_with(*model, tolerance_, show).difference.has_value();
     } catch (const Error&) {

@@ -40,7 +40,7 @@ class Check {
       : transformation_(transformation), inputs_(inputs), tolerance_(tolerance) {}
 
   Verdict run(Model& model) {
-    record_baseline(model);
+    record_baseline(runnable(model));
     transform(model);
     if (!verdict_.fault) compare_results(model);
     if (verdict_.fault && verdict_.fault->file.empty()) trace_to_rule(transformation_, tolerance_, *verdict_.fault);
@@ -65,6 +65,20 @@ class Check {
       if (&node.graph() == &main) done = &node == &*main.begin() ? 1 : done + 1;
       progress_.show("node", done, total);
     };
+  }
+
+  /// The model itself, unless only a copy with its calls inlined can be evaluated.
+  Model& runnable(Model& model) {
+    if (unevaluable_operators(model).empty()) return model;
+    try {
+      inlined_ = transformation_.load_again();
+      transformation_.inline_calls(*inlined_);
+      if (unevaluable_operators(*inlined_).empty()) return *inlined_;
+    } catch (const Error&) {
+      // A damaged function is no obstacle to checking the rewrites around its call.
+    }
+    inlined_.reset();
+    return model;
   }
 
   void record_baseline(Model& model) {
@@ -136,6 +150,7 @@ class Check {
     std::unique_ptr<Model> saved = transformation_.saved_copy(model);
     Comparison comparison;
     try {
+      transformation_.inline_calls(*saved);
       comparison = baseline_->compare_with(*saved, tolerance_, listener_for(*saved, "Running the result"));
     } catch (const Error& error) {
       obstacle_ = error.what();
@@ -164,6 +179,7 @@ class Check {
   const std::optional<NamedTensors>& inputs_;
   double tolerance_;
   Progress progress_;
+  std::unique_ptr<Model> inlined_;
   std::optional<Baseline> baseline_;
 
   /// Why the whole model is not compared.

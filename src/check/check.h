@@ -23,6 +23,9 @@ struct Transformation {
 
   /// The model as it comes back from the output file.
   FunctionRef<std::unique_ptr<Model>(Model&)> saved_copy;
+
+  /// Applied to a copy before it runs: inlines the calls that cannot be evaluated as they are.
+  void (*inline_calls)(Model&) = [](Model&) {};
 };
 
 /// The first rewrite that was wrong.

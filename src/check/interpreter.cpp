@@ -34,8 +34,18 @@ class Presented {
   Node::View view_;
 };
 
+/// Such as a stray constant of a dtype that is not supported: it reads nothing, and nothing reads it.
+bool is_stray(Node& node) {
+  const auto is_read = [](const Value* result) { return result != nullptr && !result->uses().empty(); };
+  if (node.operand_count() > 0 || node.callee != nullptr || !node.bodies().empty()) return false;
+  if (std::ranges::any_of(node.results(), is_read)) return false;
+  const Presented presented(node);
+  return !can_evaluate(node);
+}
+
 void find_unevaluable(Node& node, std::set<const Function*>& seen, std::set<std::string>& names) {
   const auto name = [&] { return printable(node.op().qualified_name(node.graph().model().dialect)); };
+  if (is_stray(node)) return;
   if (node.callee == nullptr) {
     const Presented presented(node);
     if (!can_evaluate(node)) names.insert(name());
@@ -106,6 +116,7 @@ class Interpreter {
       for (const Graph* body : node.bodies()) note(body->outputs());
     };
     for (Node& node : graph) {
+      if (is_stray(node)) continue;
       note_reads(node);
       note(node.results());
       for (const Graph* body : node.bodies()) body->for_each_node(note_reads);

@@ -41,6 +41,7 @@ Model& ModelSource::load() {
 
 std::unique_ptr<Model> ModelSource::load_again() const {
   std::unique_ptr<Model> model = load_model(path);
+  if (inlines_calls) tf::inline_calls(*model);
   apply_edits(*model, edits);
   if (prepare != nullptr) prepare(*model);
   return model;

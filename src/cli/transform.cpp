@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "cli/check_report.h"
+#include "dialects/tf/functions.h"
 #include "pipelines/model_files.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -30,7 +31,7 @@ bool change_and_check(const TransformOptions& options, Model& model, Report& rep
   };
   try {
     const Verdict verdict =
-        check_transformation(model, {change, load_again, change_again, saved}, inputs, options.tolerance);
+        check_transformation(model, {change, load_again, change_again, saved, tf::inline_calls}, inputs, options.tolerance);
     if (first_report) report = *std::move(first_report);
     report_check(report, verdict, options.tolerance, inputs.has_value());
     return !verdict.difference;

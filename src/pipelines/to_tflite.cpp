@@ -77,6 +77,7 @@ bool can_be_flex(const Node& node) {
 
 std::string flex_reason(Node& node, const ModeEntry& mode, const DecisionTree& tree, const Rules& lowerings) {
   if (is_outside_allow_list(node)) return fmt::format("it is outside the {} allow-list", mode.allow_list);
+  if (node.op().name.starts_with("NonMaxSuppression")) return "the builtin picks other boxes where there are ties";
   std::string reason = why_not_lowered(node, tree, lowerings);
   return reason.empty() ? "TFLite has no builtin for it" : reason;
 }

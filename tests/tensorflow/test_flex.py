@@ -88,12 +88,18 @@ def test_a_protected_relu1_is_fused(tmp_path):
 REASONS = {
     "TFLite has no builtin for it": (erf, IMAGE),
     "the builtin does not take f64": (lambda x: tf.minimum(x, 1), noise(3, dtype=np.float64)),
+    "the builtin does not take i32": (lambda x: op.Round(x=x), np.arange(-2, 3, dtype=np.int32)),
     "the builtin broadcasts up to rank 4": (lambda x: x < const(2), (1, 2, 1, 2, 2)),
     "the builtin takes rank 5 at most, not 6": (lambda x: x[:, ::-1], (1, 2, 1, 2, 2, 3)),
     "the builtin's window moves along height and width alone": (
         lambda x: op.MaxPool(input=x, ksize=[1, 1, 1, 2], strides=[1, 1, 1, 2], padding="VALID"),
         IMAGE,
     ),
+    "the builtin picks other boxes where there are ties": (
+        lambda x: tf.image.non_max_suppression(x, x[:, 0], 3),
+        (6, 4),
+    ),
+    "the builtin takes lengths that are powers of 2": (lambda x: abs(tf.signal.rfft(x)), (2, 6)),
     "no builtin gives the statistics, which are used": (
         lambda x: list(tf.nn.fused_batch_norm(x, const(4), const(4))),
         IMAGE,
@@ -106,6 +112,14 @@ def test_each_flex_operator_has_a_reason(reason, tmp_path):
     done = convert(tmp_path, *REASONS[reason])
     assert [(entry["op"], entry["reason"]) for entry in done.report["flex"]] == [(*done.flex, reason)]
     assert "Flex delegate" in done.report["warnings"][0]
+
+
+def test_builtins_work_on_the_results_of_operators_without_a_lowering(tmp_path):
+    def body(x):
+        patches = tf.image.extract_patches(x, [1, 2, 2, 1], [1, 2, 2, 1], [1, 1, 1, 1], "VALID")
+        return [conv(tf.image.resize_bicubic(x, [5, 5])), tf.roll(x, 1, 1) + 1, tf.nn.relu(patches), -tf.cumprod(x, 1)]
+
+    assert convert(tmp_path, body, IMAGE).flex == ["Cumprod", "ExtractImagePatches", "ResizeBicubic", "Roll"]
 
 
 def test_the_report_as_text(tmp_path):

@@ -1,7 +1,9 @@
 """Each rule that converts a frozen graph to ONNX, against TensorFlow and ONNX Runtime."""
 
+import functools
 import itertools
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from test_tflite_lowering import (
     FUSIONS,
     IMAGE,
     MATRIX,
+    NCHW,
     OPERATORS,
     SEQUENCE,
     UNIT,
@@ -21,7 +24,6 @@ from test_tflite_lowering import (
     conv,
     dense,
     depthwise,
-    network,
 )
 from tflite_conversions import const, freeze, positive
 
@@ -31,8 +33,8 @@ DIVISORS = np.array([2, -2, 3, -4, 5], np.int32)
 CORNERS = np.array([0, -0.0, 1, -2, np.inf, -np.inf], np.float32)
 OPEN = {"open_axes": [0, 1, 2]}
 
-# ONNX has no such operators.
-TFLITE_ONLY = {"complex", "segments", "sparse_to_dense"}
+# No rule converts these to ONNX.
+TFLITE_ONLY = {"bitcast", "complex", "diagonals", "segments", "shift", "sorted segments", "sparse_to_dense", "spectra"}
 
 
 def pools(x):
@@ -90,6 +92,16 @@ CASES = {name: each for name, each in (OPERATORS | FUSIONS).items() if name not 
     "windows of open sizes": case(
         lambda x: [conv(x), conv(x, 2), conv(x, 3, "VALID"), depthwise(x), pools(x)], IMAGE, **OPEN
     ),
+    "atrous of open sizes": case(
+        lambda x: [tf.nn.atrous_conv2d(x, const(3, 3, 3, 4), 3, padding) for padding in ("SAME", "VALID")],
+        IMAGE,
+        **OPEN,
+    ),
+    "batch and space of open sizes": case(
+        lambda x: [tf.space_to_batch_nd(x, [2, 3], [[1, 0], [0, 1]]), tf.batch_to_space_nd(x, [2], [[1, 2]])],
+        IMAGE,
+        **OPEN,
+    ),
     "max_pool explicit": case(lambda x: tf.nn.max_pool2d(x, 3, 2, [[0, 0], [2, 0], [1, 2], [0, 0]]), IMAGE),
     "pools in 3d": case(
         lambda x: [f(x, [1, 2, 3, 2, 1], [1, 2, 1, 2, 1], "SAME") for f in (tf.nn.max_pool3d, tf.nn.avg_pool3d)],
@@ -131,20 +143,6 @@ CASES = {name: each for name, each in (OPERATORS | FUSIONS).items() if name not 
     "functions": case(in_a_function, flags=["--check"]),
 }
 
-applied = set()
-
-
-def checked(folder, body, *inputs, **options):
-    done = convert(folder, body, *inputs, **options)
-    applied.update(done.report["applied"])
-    return done
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_it_becomes_standard_onnx(name, tmp_path):
-    body, inputs, _, options = CASES[name]
-    checked(tmp_path, body, *inputs, **options)
-
 
 def mobile_block(x):
     x = tf.nn.relu6(batch_norm(conv(tf.pad(x * 0.5 - 1, [[0, 0], [0, 1], [0, 1], [0, 0]]), 2, "VALID")))
@@ -156,45 +154,70 @@ def mobile_block(x):
     return conv(tf.image.resize_bilinear(tf.concat([conv(b), a[..., 1:]], -1), [6, 8]))
 
 
-@pytest.mark.parametrize("open_axes", [[], [0]])
-def test_a_network_keeps_transposes_at_its_edges_alone(open_axes, tmp_path):
-    assert checked(tmp_path, mobile_block, IMAGE, open_axes=open_axes).ops["Transpose"] == 2
+def sequence_layer(x):
+    return tf.nn.relu(tf.nn.conv1d(x, const(3, 3, 3), 1, "SAME") + const(3))
 
 
-def test_a_classifier_needs_one_transpose(tmp_path):
-    done = checked(tmp_path, lambda x: dense(tf.reduce_mean(tf.nn.relu(batch_norm(conv(x) + const(4))), [1, 2])), IMAGE)
-    assert list(done.ops) == ["Transpose", "Conv", "Relu", "ReduceMean", "MatMul"]
+# With the Transposes that are left of each.
+NETWORKS = {
+    "mobile block": (case(mobile_block, IMAGE), 2),
+    "mobile block of any batch": (case(mobile_block, IMAGE, open_axes=[0]), 2),
+    "classifier": (case(lambda x: dense(tf.reduce_mean(tf.nn.relu(batch_norm(conv(x) + const(4))), [1, 2])), IMAGE), 1),
+    "sequence layers": (case(lambda x: sequence_layer(sequence_layer(sequence_layer(x))), SEQUENCE), 2),
+    "sequence mean": (case(lambda x: tf.reduce_mean(sequence_layer(sequence_layer(x) * const(3)), 1), SEQUENCE), 1),
+    "nchw network": (NCHW, 0),
+    "one dilated layer": (case(lambda x: tf.nn.atrous_conv2d(x, const(3, 3, 3, 4), 3, "SAME"), IMAGE), 2),
+}
+CASES |= {name: each for name, (each, _) in NETWORKS.items()}
 
 
-def test_convolutions_of_sequences_keep_transposes_at_their_edges(tmp_path):
-    def layer(x):
-        return tf.nn.relu(tf.nn.conv1d(x, const(3, 3, 3), 1, "SAME") + const(3))
+@pytest.fixture(scope="module")
+def converted(tmp_path_factory):
+    """Converts and compares the case of a name, once."""
 
-    assert checked(tmp_path, lambda x: layer(layer(layer(x))), SEQUENCE).ops["Transpose"] == 2
-    assert checked(tmp_path, lambda x: tf.reduce_mean(layer(layer(x) * const(3)), 1), SEQUENCE).ops["Transpose"] == 1
+    @functools.cache
+    def by_name(name):
+        body, inputs, _, options = CASES[name]
+        return convert(tmp_path_factory.mktemp("case"), body, *inputs, **options)
 
-
-def test_an_nchw_network_needs_no_transpose(tmp_path):
-    done = checked(tmp_path, lambda x: network(x, "NCHW"), (2, 3, 7, 8), same_as=lambda x: network(x, "NHWC"))
-    assert done.ops["Transpose"] == 0
-
-
-def test_a_dilated_convolution_is_one_node(tmp_path):
-    done = checked(tmp_path, lambda x: tf.nn.atrous_conv2d(x, const(3, 3, 3, 4), 3, "SAME"), IMAGE)
-    assert done.ops == {"Transpose": 2, "Conv": 1}
+    return by_name
 
 
-def test_einsum(tmp_path):
-    source, result = tmp_path / "model.pb", tmp_path / "model.onnx"
+@pytest.mark.parametrize("name", CASES)
+def test_it_becomes_standard_onnx(name, converted):
+    converted(name)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_network_keeps_transposes_at_its_edges_alone(name, converted):
+    assert converted(name).ops["Transpose"] == NETWORKS[name][1]
+
+
+def test_a_classifier_folds_its_bias_and_batch_norm(converted):
+    assert list(converted("classifier").ops) == ["Transpose", "Conv", "Relu", "ReduceMean", "MatMul"]
+
+
+def test_a_dilated_convolution_is_one_node(converted):
+    assert converted("one dilated layer").ops == {"Transpose": 2, "Conv": 1}
+
+
+@pytest.fixture(scope="module")
+def einsum(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("einsum")
+    source, result = folder / "model.pb", folder / "model.onnx"
     x = noise(2, 3, 4)
     freeze(source, lambda x: tf.einsum("...bc,cd->...db", x, const(4, 5)), [x])
-    applied.update(regraft_json("convert", source, "-o", result)["applied"])
-    assert_same({"y0": np.einsum("...bc,cd->...db", x, noise(4, 5, seed=1))}, run_ort(result, {"x0": x}))
+    applied = set(regraft_json("convert", source, "-o", result)["applied"])
+    want = {"y0": np.einsum("...bc,cd->...db", x, noise(4, 5, seed=1))}
+    return SimpleNamespace(applied=applied, want=want, got=run_ort(result, {"x0": x}))
 
 
-def test_each_rule_was_applied(request):
-    if request.config.option.keyword:
-        pytest.skip("it needs all the cases above")
+def test_einsum(einsum):
+    assert_same(einsum.want, einsum.got)
+
+
+def test_each_rule_was_applied(converted, einsum):
+    applied = {rule for name in CASES for rule in converted(name).report["applied"]} | einsum.applied
     packs = [*(ROOT / "rules" / "tf-to-onnx").iterdir(), ROOT / "rules" / "tf" / "tf-dilations.rules"]
     rules = {name for pack in packs for name in re.findall(r"^rule (\w+)", pack.read_text(), re.MULTILINE)}
     assert rules - applied == set()

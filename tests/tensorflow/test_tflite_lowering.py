@@ -1,7 +1,9 @@
 """Each rule that converts a frozen graph to TFLite, against TensorFlow and its interpreter."""
 
+import functools
 import itertools
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -89,6 +91,12 @@ OPERATORS = {
         lambda x: tf.nn.conv3d_transpose(x, const(2, 3, 2, 4, 3), [1, 4, 3, 7, 4], [1, 2, 1, 2, 1]), (1, 2, 3, 4, 3)
     ),
     "default": case(lambda x: x * tf.placeholder_with_default(2.0, [])),
+    "truncation": case(lambda x, y: op.TruncateDiv(x=x, y=y), MATRIX, (5,)),
+    "shift": case(lambda x: tf.bitwise.right_shift(x, [[0], [2], [31]]), np.arange(-9, 9, dtype=np.int32)),
+    "bitcast": case(lambda x: [tf.bitcast(x, tf.int32), tf.bitcast(x, tf.uint8), tf.bitcast(x, tf.int64)], (3, 2)),
+    "sorted segments": case(lambda x: tf.segment_sum(x, [1, 1, 3, 4])),
+    "diagonals": case(lambda x: [op.MatrixDiag(diagonal=x), tf.linalg.diag(x), tf.linalg.set_diag(x, const(4))]),
+    "spectra": case(lambda x: [abs(tf.signal.rfft(x, [n])) for n in (4, 8)] + [abs(tf.signal.rfft2d(x, [4, 8]))]),
     "halves": case(tf.round, np.arange(-3, 3, 0.5, dtype=np.float32)),
     "special values": case(lambda x: [tf.is_nan(x), tf.is_inf(x), tf.is_finite(x), tf.div_no_nan(1.0, x)], SPECIAL),
     "logic": case(lambda a, b: [a & b, a | b, ~a, tf.reduce_any(a, 0), tf.reduce_all(a, 1)], MASK, MASK[0]),
@@ -296,35 +304,51 @@ def network(x, data_format):
     return [tf.reduce_mean(x, [2, 3] if first else [1, 2]), x if first else tf.transpose(x, [0, 3, 1, 2])]
 
 
-applied = set()
+NCHW = case(lambda x: network(x, "NCHW"), (2, 3, 7, 8), same_as=lambda x: network(x, "NHWC"))
+CASES = OPERATORS | FUSIONS | {"nchw": NCHW}
 
 
-@pytest.mark.parametrize("name", [*OPERATORS, *FUSIONS])
-def test_it_becomes_builtins(name, tmp_path):
-    body, inputs, ops, options = (OPERATORS | FUSIONS)[name]
-    done = convert(tmp_path, body, *inputs, **options)
-    applied.update(done.report["applied"])
+@pytest.fixture(scope="module")
+def converted(tmp_path_factory):
+    """Converts and compares the case of a name, once."""
+
+    @functools.cache
+    def by_name(name):
+        body, inputs, _, options = CASES[name]
+        return convert(tmp_path_factory.mktemp("case"), body, *inputs, **options)
+
+    return by_name
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_becomes_builtins(name, converted):
+    done, ops = converted(name), CASES[name][2]
     assert done.flex == []
     assert ops is None or sorted(done.ops) == sorted(ops.split())
 
 
-def test_an_nchw_network_keeps_transposes_at_its_edges(tmp_path):
-    done = convert(tmp_path, lambda x: network(x, "NCHW"), (2, 3, 7, 8), same_as=lambda x: network(x, "NHWC"))
-    applied.update(done.report["applied"])
+def test_an_nchw_network_keeps_transposes_at_its_edges(converted):
+    done = converted("nchw")
     assert done.ops.count("TRANSPOSE") == 2
     assert done.ops[:3] == ["TRANSPOSE", "CONV_2D", "DEPTHWISE_CONV_2D"]
 
 
-def test_einsum(tmp_path):
+@pytest.fixture(scope="module")
+def einsum(tmp_path_factory):
     """Against NumPy: with oneDNN, TensorFlow's own kernel gets the third wrong."""
     x = noise(2, 3, 4, 5)
     others = {"aecd,abcd->acbe": (2, 6, 4, 5), "abcd,cde->abe": (4, 5, 2), "...d,def->...ef": (5, 2, 3)}
     others |= {"...ij,...kj->...ik": (1, 6, 5), "abcd,abcd->": x.shape, "abcd,e->ebacd": (2,)}
-    source, result = tmp_path / "model.pb", tmp_path / "model.tflite"
+    folder = tmp_path_factory.mktemp("einsum")
+    source, result = folder / "model.pb", folder / "model.tflite"
     freeze(source, lambda x: [tf.einsum(text, x, const(*shape)) for text, shape in others.items()], [x])
-    applied.update(regraft_json("convert", source, "-o", result, "--flex", "never")["applied"])
+    applied = set(regraft_json("convert", source, "-o", result, "--flex", "never")["applied"])
     want = {f"y{i}": np.einsum(text, x, noise(*others[text], seed=1)) for i, text in enumerate(others)}
-    assert_same(want, run_tflite(result, {"x0": x}))
+    return SimpleNamespace(applied=applied, want=want, got=run_tflite(result, {"x0": x}))
+
+
+def test_einsum(einsum):
+    assert_same(einsum.want, einsum.got)
 
 
 @pytest.mark.parametrize("rank", [5, 6, 7])
@@ -363,9 +387,8 @@ def test_layers_go_on_sharing_large_weights(tmp_path):
     assert done.path.stat().st_size < 1.1 * 600 * 600 * 4
 
 
-def test_each_rule_was_applied(request):
-    if request.config.option.keyword:
-        pytest.skip("it needs all the cases above")
+def test_each_rule_was_applied(converted, einsum):
+    applied = {rule for name in CASES for rule in converted(name).report["applied"]} | einsum.applied
     packs = set((ROOT / "rules" / "tf-to-tflite").iterdir())
     # Those two are tested with the Flex modes.
     packs = [pack for pack in packs if pack.stem not in ("tflite-prepare", "tflite-allow-lists")]

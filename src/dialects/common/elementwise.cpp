@@ -43,6 +43,12 @@ Facts binary(const Composer& call, std::string_view op, std::vector<Attribute> a
 
 void square_of(Composer& call, const Facts& x) { call.set(call.apply("Mul", {x, x})); }
 
+void round_to_even(Composer& call) {
+  if (!is_integer(call.dtype(0))) return call.set(call.apply("Round", {call.operand(0)}));
+  if (call.evaluates()) fail("TensorFlow's kernel gives zeros for integers, against its documentation");
+  call.set(described(call.dtype(0), call.shape(0)));
+}
+
 void floor_division(Composer& call) {
   Facts quotient = binary(call, "Div");
   if (!is_integer(quotient.type.dtype)) return call.set(call.apply("Floor", {quotient}));
@@ -232,7 +238,6 @@ Meanings unary_meanings() {
       same("Neg", "NEG", "Neg", kTotal),
       same("Reciprocal Inv", "", "Reciprocal", kTotal),
       same("Relu", "RELU", "Relu"),
-      same("Round Rint", "ROUND", "Round"),
       same("Selu", "", "Selu"),
       same("Sigmoid", "LOGISTIC", "Sigmoid"),
       same("Sign", "SIGN", "Sign"),
@@ -253,6 +258,7 @@ Meanings unary_meanings() {
       {"Relu6", "RELU6", [](Composer& call) { call.set(clamped(call, call.operand(0), 0, 6)); }},
       {"", "RELU_0_TO_1", [](Composer& call) { call.set(clamped(call, call.operand(0), 0, 1)); }},
       {"", "RELU_N1_TO_1", [](Composer& call) { call.set(clamped(call, call.operand(0), -1, 1)); }},
+      {"Round Rint", "ROUND", round_to_even},
       {"Rsqrt", "RSQRT", [](Composer& call) { map_floats(call, [](double x) { return 1 / std::sqrt(x); }); }, kTotal},
       {"Square", "SQUARE", [](Composer& call) { square_of(call, call.operand(0)); }, kTotal},
   };
