@@ -45,8 +45,9 @@ class Diff final : public Command {
     outcome.changes = diff::find_changes(a, b);
     outcome.results = structure_only_ ? diff::Results{"--structure-only was given"} : compare_results(a, b);
 
-    if (report.wants_json || !outcome.changes.regions.empty())
-      report_operator_changes(report, count_operators(a), count_operators(b));
+    const OperatorCounts before = count_operators(a);
+    const OperatorCounts after = count_operators(b);
+    if (report.wants_json || before != after) report_operator_changes(report, before, after);
     report_diff(report, outcome);
     if (!page_.empty()) {
       diff::write_page(page_, diff_page(outcome).dump());

@@ -31,10 +31,8 @@ std::string structure_line(const DiffOutcome& outcome) {
   const auto changed_nodes = [&changes](int side) {
     int64_t count = 0;
     for (const ChangedRegion& region : changes.regions) {
-      count += std::ranges::count_if(region.vertices[side], [&](Index i) {
-        const Node* node = changes.graphs[side][i].node;
-        return node != nullptr && !node->op().has(Op::kLiteral);
-      });
+      count +=
+          std::ranges::count_if(region.vertices[side], [&](Index i) { return changes.graphs[side][i].is_operator(); });
     }
     return count;
   };

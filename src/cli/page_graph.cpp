@@ -17,7 +17,7 @@ Json page_graph(const diff::FlatGraph& graph) {
                               {"name", printable(vertex.name)},
                               {"type", printable(vertex.type)},
                               {"inside", printable(vertex.inside)},
-                              {"is_node", vertex.node != nullptr}});
+                              {"is_node", vertex.is_operator()}});
     json.set("results", std::move(results));
     json.set("details", std::move(details));
     json.set("operands", std::move(operands));

@@ -83,7 +83,7 @@ class PlacementReport {
   void add_page_data(Json& page, const diff::FlatGraph& graph) const {
     std::vector<diff::Index> vertex_of(members_.size(), diff::kNone);
     for (diff::Index i = 0; i < graph.size(); ++i) {
-      if (graph[i].node != nullptr) vertex_of[graph[i].node->id()] = i;
+      if (graph[i].is_operator()) vertex_of[graph[i].node->id()] = i;
     }
     Json regions = Json::array();
     for (const Region& region : regions_) {

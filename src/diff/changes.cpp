@@ -132,17 +132,19 @@ class RegionFinder {
     if (is_rewired) keys.emplace_back("operands");
   }
 
-  /// A rewrite or a conversion leaves a value its name.
+  /// A rewrite or a conversion leaves a value its name, or names it as in "old/Conv".
   void merge_by_result_names() {
     std::unordered_map<std::string_view, Index> producers;
-    for (const int side : {0, 1}) {
-      for (Index i = 0; i < graph(side).size(); ++i) {
-        if (partner({side, i}) != kNone) continue;
-        for (const std::string_view name : graph(side)[i].results) {
-          if (side == 0 && !name.empty()) producers.emplace(name, i);
-          if (const auto found = producers.find(name); side == 1 && found != producers.end())
-            merge({0, found->second}, {1, i});
-        }
+    for (Index a = 0; a < graph(0).size(); ++a) {
+      for (const std::string_view name : graph(0)[a].results) {
+        if (partner({0, a}) == kNone && !name.empty()) producers.emplace(name, a);
+      }
+    }
+    for (Index b = 0; b < graph(1).size(); ++b) {
+      for (const std::string_view name : graph(1)[b].results) {
+        auto found = producers.find(name);
+        if (found == producers.end()) found = producers.find(name.substr(0, name.rfind('/')));
+        if (found != producers.end() && partner({1, b}) == kNone) merge({0, found->second}, {1, b});
       }
     }
   }

@@ -74,7 +74,9 @@ class Flattener {
     add_graph(model_.graph(), "", "");
     for (const Function& function : model_.functions) {
       const std::string name = function_name(function);
-      add_graph(*function.body, name, name);
+      // A function has no vertex of its own, so its outputs carry its defaults.
+      for (const Index output : add_graph(*function.body, name, name))
+        std::ranges::transform(function.defaults, std::back_inserter(graph_[output].details), attribute_detail);
     }
     for (const auto& [user, slot, value] : reads_) connect(of_value_[value->id()], value->result_index(), user, slot);
     for (Index user = 0; user < graph_.size(); ++user) {

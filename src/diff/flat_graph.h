@@ -49,6 +49,9 @@ struct Vertex {
   /// Hashes that no inner name affects: of the operator, and of all but where its operands come from.
   uint64_t kind = 0;
   uint64_t signature = 0;
+
+  /// Whether `Model::node_count` counts it.
+  bool is_operator() const { return node != nullptr && !node->op().has(Op::kLiteral); }
 };
 
 inline constexpr std::string_view kInput = "input";

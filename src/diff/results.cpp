@@ -136,6 +136,11 @@ Results replay(const Baseline& baseline, const Both<Model*>& models, int first, 
   return results;
 }
 
+std::string not_run(char model, const Error& error, bool inputs_were_given) {
+  return fmt::format("{} does not run: {}{}", model, error.what(),
+                     inputs_were_given ? "" : "; try --inputs or --input-shape");
+}
+
 bool is_reordered(std::span<Value* const> a, std::span<Value* const> b) {
   std::vector<Index> places = pair_names(names_of(a), names_of(b));
   std::erase(places, kNone);
@@ -162,20 +167,22 @@ Results compare_results(Model& a, Model& b, const std::optional<NamedTensors>& i
     if (!names.empty())
       return {fmt::format("{} has operators that cannot be evaluated: {}", model == &a ? 'A' : 'B', names)};
   }
-  char running = 'A';
+  Results failure;
   try {
     const Baseline of_a = inputs ? Baseline::on(a, *inputs) : Baseline::on_generated_inputs(a);
     const std::optional<std::string> reason = misfit(of_a, a, b);
     if (!reason) return replay(of_a, {&a, &b}, 0, tolerance);
-    // B may have fixed sizes where those of A are open.
-    running = 'B';
-    if (!inputs) {
-      if (const Baseline of_b = Baseline::on_generated_inputs(b); !misfit(of_b, b, a))
-        return replay(of_b, {&a, &b}, 1, tolerance);
-    }
-    return {.difference = "B does not take the inputs of A: " + *reason};
+    failure.difference = "B does not take the inputs of A: " + *reason;
   } catch (const Error& error) {
-    return {fmt::format("{} does not run: {}", running, error.what())};
+    failure.not_compared = not_run('A', error, inputs.has_value());
+  }
+  if (inputs) return failure;
+  // B may have fixed what A leaves open.
+  try {
+    const Baseline of_b = Baseline::on_generated_inputs(b);
+    return misfit(of_b, b, a) ? failure : replay(of_b, {&a, &b}, 1, tolerance);
+  } catch (const Error& error) {
+    return {failure.not_compared.value_or(not_run('B', error, false))};
   }
 }
 

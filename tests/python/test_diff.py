@@ -17,7 +17,9 @@ def diff(tmp_path):
     """Compares two graphs in the text form."""
 
     def run(a, b, *flags, status):
-        report = regraft_json("diff", save(a, tmp_path / "a.graph"), save(b, tmp_path / "b.graph"), *flags, status=status)
+        report = regraft_json(
+            "diff", save(a, tmp_path / "a.graph"), save(b, tmp_path / "b.graph"), *flags, status=status
+        )
         assert report["same"] == (status == 0)
         return report
 
@@ -126,6 +128,16 @@ def test_each_kind_of_change_is_one_region(diff, a, b, summary):
     assert summaries(diff(graph(a, inputs), graph(b, inputs), "--structure-only", status=1)) == [summary]
 
 
+def test_functions_are_compared(diff):
+    def model(operator, alpha):
+        function = f"function my.F(v) attributes(alpha = {alpha}) {{ return {operator}(v, alpha = @alpha) }}"
+        return graph("return y = my.F(x)") + function
+
+    assert diff(model("Elu", 0.5), model("Elu", 0.5), status=0)["regions"] == []
+    assert summaries(diff(model("Elu", 0.5), model("Celu", 0.5), status=1)) == ["Elu -> Celu"]
+    assert summaries(diff(model("Elu", 0.5), model("Elu", 2.0), status=1)) == ["output: alpha"]
+
+
 def test_spelling_is_no_change(diff):
     a = graph("return y = Softmax(Add(x, Constant(value = f32[] 2)), axis = -1)")
     assert diff(a, graph("return y = Softmax(Add(x, 2))"), status=0)["regions"] == []
@@ -171,6 +183,12 @@ def test_every_output_is_measured(diff):
 def test_other_interfaces(diff, inputs, body, difference):
     report = diff(graph("return y = Add(x, x)", "x: f32[n, 3]"), graph(body, inputs), status=1 if difference else 0)
     assert (difference or "agree") in report["results"].get("difference", "agree")
+
+
+def test_an_unknown_rank_takes_the_other_models_inputs(diff):
+    open_rank, fixed = graph("return y = Add(x, x)", "x: f32"), graph("return y = Mul(x, 2)")
+    assert diff(open_rank, fixed, status=0)["results"]["agree"]
+    assert "--input-shape" in diff(open_rank, open_rank, status=0)["results"]["reason"]
 
 
 def test_the_structure_decides_where_a_model_cannot_run(diff, tmp_path):

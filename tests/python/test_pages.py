@@ -13,14 +13,15 @@ HOSTILE = "</script><!--<script><img src=x onerror=alert(1)>&amp;"
 DRIVER = """<script>
 const all = (selector) => [...document.querySelectorAll(selector)];
 const texts = (selector) => all(selector).map((each) => each.textContent.replaceAll("\\u00a0", " "));
-const click = (selector, i = 0) => all(selector)[i].dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true}));
+const click = (selector) => all(selector)[0].dispatchEvent(new MouseEvent("click"));
 const type = (text) => new Promise((done) => {
   Object.assign(all("#search")[0], {value: text}).dispatchEvent(new Event("input"));
   setTimeout(done, 500);
 });
 const overlaps = () => all(".pane").some((pane) => {
   const rects = [...pane.querySelectorAll("rect")].map((rect) => rect.getBoundingClientRect());
-  return rects.some((a, i) => rects.slice(0, i).some((b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom));
+  const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  return rects.some((a, i) => rects.slice(0, i).some((b) => meet(a, b)));
 });
 const seen = {};
 (async () => { STEPS })().catch((error) => (seen.error = error.stack)).then(() => {
@@ -91,7 +92,8 @@ def test_the_changes_of_a_large_model(tmp_path):
 
 def test_the_partition_of_a_large_model(tmp_path):
     page = tmp_path / "page.html"
-    rules = 'composite npu.unit: (Neg | Mul | Add | Tanh)(xs...)\ncomposite npu.abs: Abs(x) where rank(x) == 4 else "<i>4-D</i> only"'
+    rules = 'composite npu.unit: (Neg | Mul | Add | Tanh)(xs...)\n'
+    rules += 'composite npu.abs: Abs(x) where rank(x) == 4 else "<i>4-D</i> only"'
     command = "partition", layers(tmp_path / "a.graph", "Abs"), "--target", save(rules, tmp_path / "npu.rules")
     report = regraft_json(*command, "--html", page)
     seen = browse(

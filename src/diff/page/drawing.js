@@ -60,7 +60,8 @@ function neighbours(vertex, shown) {
 // A box is {vertex, hue, remarks, elsewhere, isCore}. Only core boxes promise that all their edges show or are counted.
 function linesOf(box, shown, folder) {
   const { op, name, type, operands, users } = box.vertex;
-  const lines = [["op", cutEnd(op)], ["name", cutStart(name.startsWith(folder) && folder.length > 1 ? "\u2026" + name.slice(folder.length - 1) : name)]];
+  const shortName = folder.length > 1 && name.startsWith(folder) ? "\u2026" + name.slice(folder.length - 1) : name;
+  const lines = [["op", cutEnd(op)], ["name", cutStart(shortName)]];
   if (type !== "?") lines.push(["type", cutEnd(type.replace(/\{.*/, ""))]);
   for (const remark of box.remarks ?? []) lines.push(["remark", remark]);
   for (const [side, noun] of box.isCore ? [[operands, "more operand"], [users, "more user"]] : []) {

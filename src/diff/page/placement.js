@@ -59,7 +59,7 @@ function placementView(data) {
       { text: "in another part", className: "elsewhere" },
     ],
     groups: [
-      { title: "Regions", entries: regions },
+      { title: "Regions", entries: regions.filter((region) => region.vertices.length > 0) },
       ...groupBy(leftOut, (entry) => entry.title)
         .sort((a, b) => b.length - a.length)
         .map((entries) => ({ title: entries[0].title, entries })),
