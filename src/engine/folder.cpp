@@ -25,6 +25,9 @@ constexpr int kDeepestDeferral = 8;
 /// A rule may compute with f16 weights in f64 before it narrows them again.
 constexpr uint64_t kWidestCast = 4;
 
+/// A splat takes no room in its file, and an evaluation spells it out.
+constexpr uint64_t kLargestSplat = uint64_t{64} << 20U;
+
 constexpr uint64_t kLargestLimit = uint64_t{1} << 60U;
 
 /// The results if inference alone found them, as for the shape of a static tensor.
@@ -84,6 +87,12 @@ bool can_defer(const Node& node, int depth) {
          is_wide_float(node.result()) && is_wide_float(node.operand(0)) && depth <= kDeepestDeferral;
 }
 
+bool reads_large_splat(const Node& node) {
+  return !node.op().has(Op::kReshapes) && std::ranges::any_of(node.operands(), [](const Value* operand) {
+    return operand != nullptr && operand->constant.is_splat() && operand->constant.byte_size() > kLargestSplat;
+  });
+}
+
 /// Judges the floating-point exceptions that computing `result` raised.
 bool left_range(const Tensor& result, Folder::Care care) {
   if (std::fetestexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO) != 0) return true;
@@ -100,7 +109,7 @@ Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uin
   if (!can_evaluate(node) || (care != Folder::Care::kJustEvaluate && node.op().dialect->is_disputed(node)))
     return {Outcome::kNotEvaluated, {}};
   const std::optional<uint64_t> size = predicted_size(node);
-  if (size && !fits(*size)) return {Outcome::kTooLarge, {}};
+  if ((size && !fits(*size)) || reads_large_splat(node)) return {Outcome::kTooLarge, {}};
 
   std::vector<Datum> operands;
   int depth = 1;

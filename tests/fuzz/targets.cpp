@@ -10,7 +10,6 @@
 #include "check/array_files.h"
 #include "ir/text_reader.h"
 #include "pipelines/convert.h"
-#include "pipelines/interface_edits.h"
 #include "pipelines/model_files.h"
 #include "pipelines/shipped_packs.h"
 #include "support/error.h"
@@ -43,9 +42,24 @@ void save_and_reload(Model& model, const std::string& extension) {
   }
 }
 
+/// A few bytes can rightly stand for a constant of gigabytes, and writing that out is no finding.
+void skip_if_large(const Graph& graph) {
+  const auto check = [](const Tensor& tensor) {
+    if (tensor.size() > int64_t{1} << 20) fail("skipped");
+  };
+  for (const Value* constant : graph.constants()) check(constant->constant);
+  for (const Value* input : graph.inputs()) check(input->default_value);
+  for (const Node& node : graph) {
+    for (const Graph* body : node.bodies()) skip_if_large(*body);
+    for (const Attribute& attribute : node.attributes) {
+      if (const auto* tensor = std::get_if<Tensor>(&attribute.value)) check(*tensor);
+    }
+  }
+}
+
 std::unique_ptr<Model> loaded(std::string_view bytes, const std::string& extension) {
   std::unique_ptr<Model> model = load_model(stored(bytes, extension));
-  apply_edits(*model, {});
+  skip_if_large(model->graph());
   return model;
 }
 
@@ -79,7 +93,7 @@ void fuzz_rules(std::string_view bytes) {
   RuleSet set("onnx", shipped_packs());
   const Stage stage{.rules = set.load(Source("in.rules", bytes.substr(0, end))).rules};
   if (end == std::string_view::npos) return;
-  rewrite(*read_text(Source("in.graph", bytes.substr(end + 1))), {&stage, 1});
+  rewrite(*loaded(bytes.substr(end + 1), ".graph"), {&stage, 1});
 }
 
 using Target = void (*)(std::string_view);

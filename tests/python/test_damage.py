@@ -98,6 +98,12 @@ def test_a_damaged_model_works_or_is_refused_by_name(command, source, result, tm
     assert len(contents(tmp_path)) == 2
 
 
+def test_a_splat_of_gigabytes_is_not_spelled_out(tmp_path):
+    graph = "dialect tf\ngraph() { return y = Sum(f32[500000000] 1, i32[] 0) }"
+    report = regraft_json("optimize", model(tmp_path, ".pb", graph), "-o", tmp_path / "out.pb")
+    assert report["too_large_to_fold"] == {"Sum": 1}
+
+
 def test_running_out_of_memory_names_the_model(tmp_path):
     path = save("graph() { return y = Neg(Expand(f32[] 1, [65536, 65536])) }", tmp_path / "large.graph")
     if "sanitize" in PROGRAM.parts:
