@@ -77,7 +77,7 @@ def race_epilogues(folder: Path, scratch: Path, threads: int) -> dict[str, float
 def decoder_inputs(stored: oracle.Arrays, length: int, past: int) -> oracle.Arrays:
     random = np.random.default_rng(0)
     caches = {name: array.shape for name, array in stored.items() if array.ndim == 4}
-    inputs = {
+    inputs: oracle.Arrays = {
         "input_ids": random.integers(1, 1000, (1, length)),
         "attention_mask": np.ones((1, past + length), np.int64),
         "position_ids": np.arange(past, past + length)[None],
