@@ -10,8 +10,14 @@ from helpers import ROOT, regraft, regraft_error, regraft_json, run_ort, save
 
 RULES = ROOT / "tests" / "rules"
 
-# These have custom or random operators, or one that is not evaluated. Their own tests run them in a runtime.
-OPAQUE = {"convert_non_max_suppression", "convert_random", "lower_runtime_gelu", "lower_runtime_quick_gelu"}
+# These have custom or random operators, or ones that are not evaluated. Their own tests run them in a runtime.
+OPAQUE = {
+    "convert_non_max_suppression",
+    "convert_random",
+    "lower_runtime_gelu",
+    "lower_runtime_quick_gelu",
+    "lower_sparse_to_dense",
+}
 
 
 def names_in(path):

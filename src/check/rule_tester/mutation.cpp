@@ -125,7 +125,7 @@ class Mutator {
     }
   }
 
-  /// All values that share the quantization keep sharing it, but for weights, whose zero point is fixed.
+  /// All values that share the quantization keep sharing it. Weights keep theirs, whose zero point is fixed.
   void requantize(const Value& leaf) {
     const Value* chosen = dice_.percent(50) ? dice_.among(nodes_)->result() : &leaf;
     if (chosen == nullptr) return;
@@ -135,11 +135,12 @@ class Mutator {
     const auto quantization = draw_quantization(dice_, old.dtype);
     std::vector<Value*> values = leaves_;
     for (const Node* node : nodes_) values.insert(values.end(), node->results().begin(), node->results().end());
+    std::erase_if(values, [&old](const Value* value) {
+      return value == nullptr || value->type.dtype != old.dtype || !value->type.quantization ||
+             *value->type.quantization != *old.quantization;
+    });
+    if (std::ranges::any_of(values, [](const Value* value) { return value->constant.rank() > 1; })) return;
     for (Value* value : values) {
-      if (value == nullptr || value->type.dtype != old.dtype || !value->type.quantization ||
-          *value->type.quantization != *old.quantization || (value->constant && value->constant.rank() > 1)) {
-        continue;
-      }
       value->type.quantization = quantization;
       if (!value->declared) continue;
       Type declared = *value->declared;

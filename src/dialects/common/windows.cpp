@@ -119,6 +119,7 @@ Facts convolve_transposed(const Composer& call, const Facts& x, const Facts& fil
   }
   const Dim groups = onnx::quotient(image[1], weights[1]);
   if (groups.is(0)) fail("its result has no channels");
+  if (call.node().op().domain != "tf") onnx::same_size(image[1], weights[1]);
   const Shape forward = slide.places(image, std::span(weights).subspan(2));
   // TFLite cuts or fills up to any size.
   for (size_t axis = 2; axis < image.size() && call.node().op().domain == "tf"; ++axis) {

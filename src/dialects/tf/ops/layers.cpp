@@ -1,6 +1,7 @@
 #include "dialects/tf/ops/layers.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
@@ -102,7 +103,25 @@ void mat_mul(Composer& call) {
                        call.transpose(call.operand(1), call.flag("transpose_b") ? Extents{1, 0} : Extents{0, 1})}));
 }
 
+/// Unlike ONNX, TensorFlow broadcasts only the axes that "..." stands for.
+void require_equal_labels(const Composer& call, std::string equation) {
+  std::erase(equation, ' ');
+  std::array<Dim, 256> sizes;
+  std::string_view rest = std::string_view(equation).substr(0, equation.find('-'));
+  for (size_t i = 0; i < call.operand_count(); ++i) {
+    const std::string_view term = rest.substr(0, rest.find(','));
+    rest.remove_prefix(std::min(term.size() + 1, rest.size()));
+    for (size_t place = 0; call.shape(i) && place < term.size(); ++place) {
+      const size_t axis = place > term.find('.') ? call.shape(i)->size() + place - term.size() : place;
+      if (term[place] == '.' || axis >= call.shape(i)->size()) continue;
+      Dim& size = sizes[static_cast<unsigned char>(term[place])];
+      size = onnx::same_size(size, (*call.shape(i))[axis]);
+    }
+  }
+}
+
 void einsum(Composer& call) {
+  require_equal_labels(call, call.string_attribute("equation"));
   const std::vector<Given> operands = call.operands(0, call.operand_count());
   call.set(call.apply_many("Einsum", operands, {{"equation", call.string_attribute("equation")}}, 1)[0]);
 }
