@@ -12,6 +12,8 @@ option(REGRAFT_WERROR "Treat warnings as errors" ${is_tested_compiler})
 option(REGRAFT_ORT "Build libregraft_ort.so; a Python_EXECUTABLE with py-rattler fetches its header" ON)
 option(REGRAFT_STATIC "Link the program statically" ON)
 
+include(GNUInstallDirs)
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -46,7 +48,7 @@ find_library(XXHASH NAMES libxxhash.a xxhash REQUIRED)
 find_library(ZLIB NAMES libz.a z REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli|fuse/ort)/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(api|cli|fuse/ort)/[^/]*$")
 file(GLOB_RECURSE packs CONFIGURE_DEPENDS rules/*.rules)
 add_custom_command(OUTPUT shipped_packs.cpp
   COMMAND ${CMAKE_COMMAND} -DRULES_DIR=${PROJECT_SOURCE_DIR}/rules -DOUTPUT=shipped_packs.cpp
@@ -80,6 +82,10 @@ set_source_files_properties(src/cli/command_line.cpp PROPERTIES
   COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS REGRAFT_VERSION="${PROJECT_VERSION}")
 if(REGRAFT_STATIC)
   target_link_options(regraft PRIVATE -static)
+endif()
+
+if(NOT SKBUILD AND NOT REGRAFT_FUZZ)
+  add_subdirectory(src/api)
 endif()
 
 if(REGRAFT_PYTHON)

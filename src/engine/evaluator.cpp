@@ -131,6 +131,7 @@ Term Evaluator::call_function(const Expression& call, Frame frame) {
     arguments[i] = evaluate(call.children[i], frame);
     if (arguments[i].is_unknown() && !call.function->sees_unknown) return kUnknown;
   }
+  if (call.function->call == nullptr) return static_cast<const HostFunction*>(call.function)->body(arguments);
   return call.function->call(arguments, builder_);
 }
 

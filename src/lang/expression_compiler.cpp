@@ -34,8 +34,8 @@ Expression with_children(Kind kind, const Syntax& syntax, Scope& scope, size_t f
   return expression;
 }
 
-Expression applied(std::string_view function, const Syntax& syntax, Scope& scope, size_t first = 0) {
-  Expression expression = with_children(Kind::kFunction, syntax, scope, first);
+Expression applied(std::string_view function, const Syntax& syntax, Scope& scope) {
+  Expression expression = with_children(Kind::kFunction, syntax, scope);
   expression.function = find_function(function);
   return expression;
 }
@@ -127,6 +127,15 @@ void check_argument_count(const Syntax& call, const Scope& scope, size_t least, 
                                   wanted == 1 ? "" : "s", given));
 }
 
+const BuiltinFunction* function_called(std::string_view name, const Module& module) {
+  if (module.host_functions != nullptr) {
+    for (const HostFunction& function : *module.host_functions) {
+      if (function.name == name) return &function;
+    }
+  }
+  return find_function(name);
+}
+
 Expression call(const Syntax& syntax, Scope& scope) {
   const Syntax& callee = syntax.children[0];
   if (callee.kind != Syntax::Kind::kName || Scope::names_operator(callee)) return build(syntax, scope);
@@ -142,9 +151,11 @@ Expression call(const Syntax& syntax, Scope& scope) {
     result.children = {compile_expression(syntax.children[1], scope), required_build(syntax.children[2], scope)};
     return result;
   }
-  if (const BuiltinFunction* function = find_function(callee.text)) {
+  if (const BuiltinFunction* function = function_called(callee.text, scope.module())) {
     check_argument_count(syntax, scope, function->min_arguments, function->max_arguments);
-    return applied(callee.text, syntax, scope, 1);
+    Expression result = with_children(Kind::kFunction, syntax, scope, 1);
+    result.function = function;
+    return result;
   }
   if (scope.find(callee.text) != kNoSlot || scope.find_argument(callee.text) != nullptr) return build(syntax, scope);
   std::vector<std::string_view> candidates = function_names();

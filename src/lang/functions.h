@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,11 @@ struct BuiltinFunction {
 
   /// Otherwise an unknown argument makes the result unknown without a call.
   bool sees_unknown = false;
+};
+
+/// A function of the program that uses the library. Its `call` is null.
+struct HostFunction : BuiltinFunction {
+  std::function<Term(Arguments)> body;
 };
 
 std::span<const BuiltinFunction> number_functions();

@@ -36,6 +36,9 @@ struct Module {
   std::map<std::string_view, Named> named;
   RuleSet::Contents contents;
 
+  /// Null for a shipped pack.
+  const std::deque<HostFunction>* host_functions = nullptr;
+
   std::deque<Rule> rules;
   std::deque<Pattern> patterns;
   std::map<const Declaration*, Definition> definitions;

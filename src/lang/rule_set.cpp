@@ -97,6 +97,11 @@ void append_new(std::vector<const Rule*>& rules, const std::vector<const Rule*>&
 RuleSet::RuleSet(std::string dialect, std::span<const Pack> packs) : dialect_(std::move(dialect)), packs_(packs) {}
 RuleSet::~RuleSet() = default;
 
+void RuleSet::add_function(std::string_view name, size_t min_arguments, size_t max_arguments,
+                           std::function<Term(Arguments)> body) {
+  host_functions_.push_back({{name, min_arguments, max_arguments, nullptr}, std::move(body)});
+}
+
 const RuleSet::Contents& RuleSet::load(const std::string& pack_or_path) {
   return module_at(pack_or_path, nullptr).contents;
 }
@@ -105,6 +110,7 @@ const RuleSet::Contents& RuleSet::load(Source source) { return compile(std::move
 const Rule& RuleSet::load_query(Source source) {
   auto module = std::make_unique<Module>(std::move(source));
   module->dialect = dialect_;
+  module->host_functions = &host_functions_;
   for (const auto& loaded : modules_) module->named.insert(loaded->named.begin(), loaded->named.end());
   module->declarations.push_back(parse_query(module->source));
   const Rule& rule = compile_rule(module->declarations[0], *module);
@@ -146,6 +152,7 @@ Module& RuleSet::compile(Source source, std::string key) {
   Module& module = *modules_.emplace_back(std::make_unique<Module>(std::move(source)));
   module.key = std::move(key);
   module.dialect = dialect_;
+  if (std::ranges::count(packs_, module.key, &Pack::name) == 0) module.host_functions = &host_functions_;
   std::vector<std::string> errors;
   module.declarations = parse_rule_file(module.source, errors);
   // Names are declared first, so that a rule may stand above the definitions that it uses.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <span>
 #include <string>
@@ -27,6 +28,11 @@ class RuleSet {
   RuleSet& operator=(const RuleSet&) = delete;
   ~RuleSet();
 
+  /// For the files loaded after this, shipped packs aside. It hides a built-in function of that name, so that a new one
+  /// breaks no program. `name` must outlive the set.
+  void add_function(std::string_view name, size_t min_arguments, size_t max_arguments,
+                    std::function<Term(Arguments)> body);
+
   /// What a file declares and imports, in order.
   struct Contents {
     std::vector<const Rule*> rules;
@@ -51,6 +57,7 @@ class RuleSet {
 
   std::string dialect_;
   std::span<const Pack> packs_;
+  std::deque<HostFunction> host_functions_;
   std::vector<std::unique_ptr<Module>> modules_;
   std::vector<std::string> warnings_;
 };

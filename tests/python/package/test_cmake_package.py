@@ -1,0 +1,29 @@
+"""`cmake --install` gives a package against which the C++ example builds."""
+
+import subprocess
+
+import oracle
+from helpers import PROGRAM, ROOT, assert_same, noise, parse_onnx, run_ort, save
+
+
+def output_of(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_example_builds_against_an_installation(tmp_path):
+    prefix, build = tmp_path / "my prefix", tmp_path / "build"
+    output_of("cmake", "--install", PROGRAM.parent, "--prefix", prefix)
+    assert output_of(prefix / "bin" / "regraft", "--version") == output_of(PROGRAM, "--version")
+    output_of("cmake", "-G", "Ninja", "-S", ROOT / "examples" / "cpp", "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
+    output_of("cmake", "--build", build)
+
+    graph = """(float[2] x) => (float[2] y) <float[2] exact = {4, -0.5}, float[2] inexact = {4, 3}> {
+      t = Div(x, exact)
+      y = Div(t, inexact)
+    }"""
+    model, out = save(parse_onnx(graph), tmp_path / "in.onnx"), tmp_path / "out.onnx"
+    assert output_of(build / "exact_division", model, out) == "1 divisions became multiplications\n"
+    assert oracle.onnx_ops(out) == ["Mul", "Div"]
+    assert_same(run_ort(model, {"x": noise(2)}), run_ort(out, {"x": noise(2)}), tolerance=0)
