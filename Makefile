@@ -5,7 +5,7 @@ BIN := .venv/bin
 TF_BIN := .venv-tf/bin
 CORPUS := build/corpus
 FUZZ_SECONDS ?= 600
-CXX_FILES = $(shell find src tests python -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find examples include python src tests -name '*.cpp' -o -name '*.h')
 
 .PHONY: all demo test lint format bench sanitize fuzz clean develop-packages test-build
 .NOTPARALLEL:
@@ -53,6 +53,10 @@ fuzz: all .venv-tf/complete.stamp
 
 bench: .venv/bench.stamp .venv-tf/complete.stamp all $(CORPUS)/complete.stamp
 	$(BIN)/python bench/race.py $(CORPUS)
+	$(BIN)/python bench/make_other_models.py build/other-models
+	$(BIN)/python bench/race.py build/other-models
+	$(BIN)/python bench/runtime_race.py $(CORPUS)
+	$(BIN)/python bench/optimize_scale.py $(CORPUS)
 	$(BIN)/python bench/rewrite_race.py $(CORPUS)
 	$(BIN)/python bench/partition_scale.py
 	$(TF_BIN)/python bench/legalize_race.py
