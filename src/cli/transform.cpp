@@ -30,8 +30,8 @@ bool change_and_check(const TransformOptions& options, Model& model, Report& rep
     return copy;
   };
   try {
-    const Verdict verdict =
-        check_transformation(model, {change, load_again, change_again, saved, tf::inline_calls}, inputs, options.tolerance);
+    const Verdict verdict = check_transformation(model, {change, load_again, change_again, saved, tf::inline_calls},
+                                                 inputs, options.tolerance);
     if (first_report) report = *std::move(first_report);
     report_check(report, verdict, options.tolerance, inputs.has_value());
     return !verdict.difference;

@@ -92,7 +92,7 @@ def test_the_changes_of_a_large_model(tmp_path):
 
 def test_the_partition_of_a_large_model(tmp_path):
     page = tmp_path / "page.html"
-    rules = 'composite npu.unit: (Neg | Mul | Add | Tanh)(xs...)\n'
+    rules = "composite npu.unit: (Neg | Mul | Add | Tanh)(xs...)\n"
     rules += 'composite npu.abs: Abs(x) where rank(x) == 4 else "<i>4-D</i> only"'
     command = "partition", layers(tmp_path / "a.graph", "Abs"), "--target", save(rules, tmp_path / "npu.rules")
     report = regraft_json(*command, "--html", page)

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 
-#include "dialects/common/windows.h"
+#include "dialects/meanings/windows.h"
 #include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/structure/operands.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dialects/common/meanings.h"
+#include "dialects/meanings/meanings.h"
 
 // The operators that TFLite lacks, or spells in another way. Each table is defined in the file of its name.
 

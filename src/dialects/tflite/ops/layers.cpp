@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dialects/common/windows.h"
+#include "dialects/meanings/windows.h"
 #include "dialects/onnx/ops/structure/operands.h"
 
 namespace regraft::tfl {

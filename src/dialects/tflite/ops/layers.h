@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dialects/common/meanings.h"
+#include "dialects/meanings/meanings.h"
 
 namespace regraft::tfl {
 

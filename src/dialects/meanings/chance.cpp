@@ -4,7 +4,7 @@
 #include <numbers>
 #include <random>
 
-#include "dialects/common/meanings.h"
+#include "dialects/meanings/meanings.h"
 #include "dialects/onnx/ops/math/convert.h"
 #include "dialects/onnx/ops/structure/operands.h"
 

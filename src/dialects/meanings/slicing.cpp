@@ -6,7 +6,7 @@
 #include <limits>
 #include <numeric>
 
-#include "dialects/common/meanings.h"
+#include "dialects/meanings/meanings.h"
 #include "dialects/onnx/ops/structure/operands.h"
 
 namespace regraft::common {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "dialects/common/meanings.h"
-#include "dialects/common/windows.h"
+#include "dialects/meanings/meanings.h"
+#include "dialects/meanings/windows.h"
 #include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/structure/movement.h"
 #include "dialects/onnx/ops/structure/operands.h"

@@ -1,4 +1,4 @@
-#include "dialects/common/meanings.h"
+#include "dialects/meanings/meanings.h"
 
 #include <algorithm>
 

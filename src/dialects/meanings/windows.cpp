@@ -1,4 +1,4 @@
-#include "dialects/common/windows.h"
+#include "dialects/meanings/windows.h"
 
 #include <algorithm>
 

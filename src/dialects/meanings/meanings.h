@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "dialects/common/composer.h"
+#include "dialects/meanings/composer.h"
 #include "support/text_map.h"
 
 // What the operators of TensorFlow and TFLite mean. Most are the same in both, down to their attributes.

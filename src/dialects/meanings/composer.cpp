@@ -1,4 +1,4 @@
-#include "dialects/common/composer.h"
+#include "dialects/meanings/composer.h"
 
 #include <algorithm>
 #include <limits>

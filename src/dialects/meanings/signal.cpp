@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dialects/common/meanings.h"
+#include "dialects/meanings/meanings.h"
 #include "dialects/onnx/ops/math/broadcast.h"
 #include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/structure/movement.h"

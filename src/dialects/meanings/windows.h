@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "dialects/common/composer.h"
+#include "dialects/meanings/composer.h"
 
 // Convolutions and pools, as TensorFlow and TFLite pad them.
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dialects/common/meanings.h"
+#include "dialects/meanings/meanings.h"
 #include "dialects/onnx/ops/structure/operands.h"
 #include "support/error.h"
 

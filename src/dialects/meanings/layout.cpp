@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "dialects/common/meanings.h"
-#include "dialects/common/windows.h"
+#include "dialects/meanings/meanings.h"
+#include "dialects/meanings/windows.h"
 #include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/structure/movement.h"
 #include "dialects/onnx/ops/structure/operands.h"
