@@ -103,10 +103,11 @@ def main(corpus: Path) -> None:
         small, large = ([many_nodes(count, scratch), scratch] for count in (100_000, 1_000_000))
         nodes = time_ratio("100,000 and 1,000,000 nodes", small, large, runs=5)
 
-        few, many = ([corpus / "llama_kv.onnx", scratch, "--rules", idle_rules(n, scratch)] for n in (10, 1000))
-        if any(rule.startswith("idle_") for rule in optimize(*many)[2]["applied"]):
+        llama, few, many = corpus / "llama_kv.onnx", idle_rules(10, scratch), idle_rules(1000, scratch)
+        if any(rule.startswith("idle_") for rule in optimize(llama, scratch, "--rules", many)[2]["applied"]):
             raise SystemExit("an idle rule fired")
-        rules = time_ratio("10 and 1,000 idle rules", few, many, runs=30)
+        flags = [llama, scratch, "--rules"]
+        rules = time_ratio("10 and 1,000 idle rules", [*flags, few], [*flags, many], runs=30)
 
         seconds, megabytes, report = optimize(large_weights(scratch), scratch)
         sizes = f"{report['bytes_before'] / 1e9:.1f} GB, {report['nodes_before']} -> {report['nodes_after']} nodes"

@@ -51,8 +51,8 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
-    {".tflite", tfl::read_file, tfl::write_file, "tfl"},
     {".onnx", onnx::read_file, onnx::write_file, "onnx"},
+    {".tflite", tfl::read_file, tfl::write_file, "tfl"},
     {".pb", tf::read_file, tf::write_file, tf::kDomain},
     {".graph", read_text_file, write_text_file},
 };
@@ -62,7 +62,11 @@ const Format& format_of(const std::string& path) {
   std::string known;
   for (const Format& format : kFormats) {
     if (dot != std::string::npos && ::strcasecmp(path.c_str() + dot, format.extension) == 0) return format;
-    known += fmt::format("{}{}", known.empty() ? "" : " or ", format.extension);
+    known += fmt::format("{}{}",
+                         known.empty()                       ? ""
+                         : &format == std::end(kFormats) - 1 ? " or "
+                                                             : ", ",
+                         format.extension);
   }
   fail("{}: unknown format: the extension must be {}", printable(path), known);
 }

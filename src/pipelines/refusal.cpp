@@ -95,20 +95,23 @@ std::string_view why_no_rule(std::string_view op) {
   return "no rule converts this operator";
 }
 
-/// The last rule that is meant for the node's operator, or null.
-const Rule* rule_for(const Node& node, const DecisionTree& tree, std::span<const Rule* const> rules) {
+/// The places of the rules that are meant for the node's operator.
+std::vector<uint32_t> rules_for(const Node& node, const DecisionTree& tree) {
   std::vector<uint32_t> candidates;
   tree.find(node, candidates);
-  return candidates.empty() ? nullptr : rules[candidates.back()];
+  return candidates;
 }
 
 }  // namespace
 
 std::string why_not_lowered(Node& node, const DecisionTree& tree, std::span<const Rule* const> rules) {
   if (const std::optional<std::string> problem = infer(node)) return "it cannot run: " + *problem;
-  const Rule* rule = rule_for(node, tree, rules);
-  if (rule == nullptr) return "";
-  return node.has_control_edges() ? "it has control edges that order something" : explain(*rule, node).reason;
+  Explanation best;
+  for (const uint32_t place : rules_for(node, tree)) {
+    if (node.has_control_edges()) return "it has control edges that order something";
+    if (Explanation next = explain(*rules[place], node); next.matches || !best.matches) best = std::move(next);
+  }
+  return best.reason;
 }
 
 void refuse_unconverted(const Model& model, std::span<Node* const> left, std::string_view format,
@@ -123,7 +126,7 @@ void refuse_unconverted(const Model& model, std::span<Node* const> left, std::st
   std::map<std::string_view, std::vector<Node*>> by_operator;
   std::vector<Node*> firsts;
   for (Node* node : left) {
-    if (is_steered[node->id()] && (node->op().has(Op::kLiteral) || rule_for(*node, tree, rules) != nullptr)) {
+    if (is_steered[node->id()] && (node->op().has(Op::kLiteral) || !rules_for(*node, tree).empty())) {
       ++steered;
       continue;
     }

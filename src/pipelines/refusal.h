@@ -10,7 +10,8 @@
 
 namespace regraft {
 
-/// Why the last of `rules` that is meant for the node's operator does not apply. Empty if none is. `tree` is theirs.
+/// Why the last of `rules` that matches the node, or else that is meant for its operator, does not apply. Empty if none
+/// is. `tree` is theirs.
 std::string why_not_lowered(Node& node, const DecisionTree& tree, std::span<const Rule* const> rules);
 
 /// Unless `left` is empty, throws an `Error` that lists the operators of these nodes of the sorted main graph, says why

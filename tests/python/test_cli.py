@@ -45,7 +45,7 @@ def test_every_command_has_help_with_examples():
         ("convert a.onnx -o b.onnx --tolerance -1", "--tolerance"),
         ("convert missing.onnx -o b.txt --json", "b.txt: unknown format"),
         ("convert missing.onnx -o no/such/folder.onnx", "folder.onnx: cannot write: No such file"),
-        ("info model.pt", "the extension must be .onnx or .graph"),
+        ("info model.pt", "the extension must be .onnx, .tflite, .pb or .graph"),
         ("info missing.onnx", "missing.onnx: cannot read: No such file"),
         ("run a.onnx -o out.onnx", "the extension must be .npz"),
     ],

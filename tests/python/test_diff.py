@@ -130,7 +130,7 @@ def test_each_kind_of_change_is_one_region(diff, a, b, summary):
 
 def test_functions_are_compared(diff):
     def model(operator, alpha):
-        function = f"function my.F(v) attributes(alpha = {alpha}) {{ return {operator}(v, alpha = @alpha) }}"
+        function = f"function my.F(v, @alpha = {alpha}) {{ return {operator}(v, alpha = @alpha) }}"
         return graph("return y = my.F(x)") + function
 
     assert diff(model("Elu", 0.5), model("Elu", 0.5), status=0)["regions"] == []

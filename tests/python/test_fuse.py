@@ -91,25 +91,25 @@ def test_a_refusal_has_its_reason(tmp_path, rule, result, reason):
 
 
 LOWERED = [
-    ("lower_variadic_of_one", "Tanh(Max(m))"),
-    ("lower_sum", "Sum(m, row, full)"),
-    ("lower_mean", "Mean(m, full, m)"),
-    ("lower_extremum", "Min(m, row, column)"),
-    ("lower_clip", "Clip(Clip(m, -1, 2), none, 1)"),
-    ("lower_idle_cast", "Tanh(Cast(m, to = 1))"),
-    ("lower_cast_like", "CastLike(Less(m, 0), row)"),
-    ("lower_is_inf", "Where(IsInf(Div(m, Floor(m))), f32[] 7, m)"),
-    ("lower_selu", "Selu(m, gamma = 1.5)"),
-    ("lower_celu", "Celu(m, alpha = 2.0)"),
-    ("lower_mish", "Mish(m)"),
-    ("lower_softsign", "Softsign(m)"),
-    ("lower_swish", "Swish(m, alpha = 2.0)"),
-    ("lower_thresholded_relu", "ThresholdedRelu(m, alpha = 0.5)"),
-    ("lower_shrink", "Shrink(m, bias = 0.25)"),
+    ("spell_variadic_of_one", "Tanh(Max(m))"),
+    ("spell_sum", "Sum(m, row, full)"),
+    ("spell_mean", "Mean(m, full, m)"),
+    ("spell_extremum", "Min(m, row, column)"),
+    ("spell_clip", "Clip(Clip(m, -1, 2), none, 1)"),
+    ("spell_idle_cast", "Tanh(Cast(m, to = 1))"),
+    ("spell_cast_like", "CastLike(Less(m, 0), row)"),
+    ("spell_is_inf", "Where(IsInf(Div(m, Floor(m))), f32[] 7, m)"),
+    ("spell_selu", "Selu(m, gamma = 1.5)"),
+    ("spell_celu", "Celu(m, alpha = 2.0)"),
+    ("spell_mish", "Mish(m)"),
+    ("spell_softsign", "Softsign(m)"),
+    ("spell_swish", "Swish(m, alpha = 2.0)"),
+    ("spell_thresholded_relu", "ThresholdedRelu(m, alpha = 0.5)"),
+    ("spell_shrink", "Shrink(m, bias = 0.25)"),
 ]
 RUNTIME_OPERATORS = [
-    ("lower_runtime_gelu", "com.microsoft.Gelu(com.microsoft.BiasGelu(m, column))"),
-    ("lower_runtime_quick_gelu", "com.microsoft.QuickGelu(com.microsoft.QuickGelu(m), alpha = 0.5)"),
+    ("spell_runtime_gelu", "com.microsoft.Gelu(com.microsoft.BiasGelu(m, column))"),
+    ("spell_runtime_quick_gelu", "com.microsoft.QuickGelu(com.microsoft.QuickGelu(m), alpha = 0.5)"),
 ]
 
 

@@ -14,9 +14,8 @@ RULES = ROOT / "tests" / "rules"
 OPAQUE = {
     "convert_non_max_suppression",
     "convert_random",
-    "lower_runtime_gelu",
-    "lower_runtime_quick_gelu",
-    "lower_sparse_to_dense",
+    "spell_runtime_gelu",
+    "spell_runtime_quick_gelu",
 }
 
 

@@ -34,7 +34,8 @@ CORNERS = np.array([0, -0.0, 1, -2, np.inf, -np.inf], np.float32)
 OPEN = {"open_axes": [0, 1, 2]}
 
 # No rule converts these to ONNX.
-TFLITE_ONLY = {"bitcast", "complex", "diagonals", "segments", "shift", "sorted segments", "sparse_to_dense", "spectra"}
+TFLITE_ONLY = {"bitcast", "complex", "diagonals", "segments", "shift", "sorted segments", "spectra"}
+TFLITE_ONLY |= {"sparse_to_dense", "sparse_to_dense of one value"}
 
 
 def pools(x):

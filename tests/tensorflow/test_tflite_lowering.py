@@ -81,6 +81,9 @@ OPERATORS = {
     "segments": case(
         lambda x: [getattr(tf, f"unsorted_segment_{f}")(x, [2, 0, -1, 2], 4) for f in ("sum", "prod", "max", "min")]
     ),
+    "sparse_to_dense of one value": case(
+        lambda x: op.SparseToDense(sparse_indices=[1, 4], output_shape=[6], sparse_values=x[0, 0], default_value=2.0)
+    ),
     "sparse_to_dense": case(
         lambda x: op.SparseToDense(
             sparse_indices=[[0, 2], [1, 1]], output_shape=[2, 3], sparse_values=x, default_value=7

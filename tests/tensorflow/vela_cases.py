@@ -104,6 +104,11 @@ class Cases(Layers):
             x = self.op(op, x)
         return self.op("QUANTIZE", x, out=self.result())
 
+    def moved_in_float(self, op, shape, *operands):
+        x = self.data(shape)
+        floats = self.op("DEQUANTIZE", x, out=self.value(None, np.float32))
+        return self.op("QUANTIZE", self.op(op, floats, *operands), out=self.like(x))
+
     def dilated_through_batches(self, layer, shape, block, paddings, crops, **options):
         x = self.moved("SPACE_TO_BATCH_ND", shape, block, paddings)
         return self.moved("BATCH_TO_SPACE_ND", layer(x, padding="VALID", depth=shape[3], **options), block, crops)
@@ -186,6 +191,11 @@ RESCUED = {
     "rescue_softmax": [lambda n: n.probabilities((1, 257, 256, 2))],
     "rescue_float_function": [
         lambda n, op=op: n.in_float(IMAGE, op) for op in ("EXP", "GELU", "TANH", "NEG", "SQUARE")
+    ],
+    "rescue_float_movement": [
+        lambda n: n.moved_in_float("SLICE", IMAGE, [0, 1, 2, 0], [1, 4, 3, 4]),
+        lambda n: n.moved_in_float("TRANSPOSE", IMAGE, [0, 2, 1, 3]),
+        lambda n: n.moved_in_float("PAD", IMAGE, [[0, 0], [1, 2], [0, 1], [0, 0]]),
     ],
 }
 

@@ -35,7 +35,7 @@ Glossary::Glossary(std::string_view Meaning::*dialect, const Meanings& own) : me
   };
   add(own);
   for (const auto family : {chance_meanings, elementwise_meanings, indexing_meanings, layout_meanings, network_meanings,
-                            reduction_meanings, shape_meanings, signal_meanings, slicing_meanings}) {
+                            reduction_meanings, shape_meanings, signal_meanings, slicing_meanings, sparse_meanings}) {
     add(family());
   }
 }

@@ -68,6 +68,7 @@ Meanings reduction_meanings();
 Meanings shape_meanings();
 Meanings signal_meanings();
 Meanings slicing_meanings();
+Meanings sparse_meanings();
 
 /// One of TFLite's fused activations, by its name.
 Facts activated(const Composer& call, const Facts& x, std::string_view activation);

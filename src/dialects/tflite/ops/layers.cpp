@@ -119,7 +119,7 @@ Meanings layer_meanings() {
          transpose_conv(call, {3, 0, 1, 2});
        },
        0, OnCodes::kComputes, 2},
-      inferred("", "DENSIFY DYNAMIC_UPDATE_SLICE MATRIX_SET_DIAG",
+      inferred("", "DENSIFY DYNAMIC_UPDATE_SLICE",
                [](Composer& call) { call.set(described(call.dtype(0), call.shape(0))); }),
   };
 }
