@@ -19,7 +19,7 @@ constexpr size_t kSlabSize = size_t{16} << 10U;
 constexpr size_t kHugePage = size_t{2} << 20U;
 
 /// Address space, of which only what is used takes memory. Once it is full, malloc serves.
-constexpr size_t kPoolSize = size_t{512} << 20U;
+constexpr size_t kPoolSize = size_t{1} << 30U;
 
 /// Weights come and go in buffers of up to this size, which should be reused and not mapped anew.
 constexpr int kLargestReused = 32 << 20;
@@ -79,8 +79,10 @@ void* operator new(size_t size) {
     }
     if (bin.left > 0 || take_slab(bin, granules)) return bin.next + --bin.left * granules * kGranule;
   }
-  if (void* memory = std::malloc(size)) return memory;
-  throw std::bad_alloc();
+  void* memory = std::malloc(size);
+  if (memory == nullptr) throw std::bad_alloc();
+  if (size >= 2 * kHugePage) advise_huge_pages(memory, size);
+  return memory;
 }
 
 void operator delete(void* memory) noexcept {

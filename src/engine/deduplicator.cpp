@@ -114,8 +114,12 @@ Value* Deduplicator::twin_constant(Value& constant) {
 }
 
 Value* Deduplicator::twin_by_all_bytes(Value& constant) {
-  return twin_or_keep(constants_[hash_bytes(constant.constant.loaded().bytes(), hash_type(constant))], constant,
-                      same_constant);
+  BlockHash hash(hash_type(constant));
+  constant.constant.for_each_block([&hash](const Tensor& block) {
+    hash.add(block.bytes());
+    return true;
+  });
+  return twin_or_keep(constants_[hash.value()], constant, same_constant);
 }
 
 Value* Deduplicator::twin_by_elements(Value& value) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
 
 #include "ir/graph.h"
+#include "support/word_map.h"
 
 namespace regraft {
 
@@ -11,7 +11,7 @@ namespace regraft {
 /// remembers its argument. Entries may go stale with edits, so every hit is verified.
 class Deduplicator {
  public:
-  explicit Deduplicator(size_t expected_nodes) { nodes_.reserve(expected_nodes); }
+  explicit Deduplicator(size_t expected_nodes) : nodes_(expected_nodes) {}
 
   /// A pure node with the same operator, operands and attributes.
   Node* twin_node(Node& node);
@@ -30,10 +30,10 @@ class Deduplicator {
     bool is_hashed = false;
   };
 
-  std::unordered_map<uint64_t, Node*> nodes_;
-  std::unordered_map<uint64_t, Beginning> beginnings_;
-  std::unordered_map<uint64_t, Value*> constants_;
-  std::unordered_map<uint64_t, Value*> shapes_;
+  WordMap<Node*> nodes_;
+  WordMap<Beginning> beginnings_;
+  WordMap<Value*> constants_;
+  WordMap<Value*> shapes_;
 };
 
 }  // namespace regraft

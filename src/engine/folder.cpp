@@ -22,6 +22,9 @@ constexpr uint64_t kLargestKept = uint64_t{64} << 10U;
 /// Deferred folds nest their calls, and hold one operand each in memory while they run.
 constexpr int kDeepestDeferral = 8;
 
+/// An operand this much smaller than the result may be computed again for each block of it.
+constexpr int64_t kSmallShare = 64;
+
 /// A rule may compute with f16 weights in f64 before it narrows them again.
 constexpr uint64_t kWidestCast = 4;
 
@@ -93,11 +96,45 @@ bool reads_large_splat(const Node& node) {
   });
 }
 
+bool overflowed() { return std::fetestexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO) != 0; }
+
 /// Judges the floating-point exceptions that computing `result` raised.
 bool left_range(const Tensor& result, Folder::Care care) {
-  if (std::fetestexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO) != 0) return true;
+  if (overflowed()) return true;
   return care == Folder::Care::kOverflowAndUnderflow && std::fetestexcept(FE_UNDERFLOW) != 0 &&
          !tolerates_underflow(result);
+}
+
+/// Computes parts of the result from parts of the operands. Null if that cannot be done.
+Tensor::Slicer slicer_of(const Node& node, const std::vector<Datum>& operands) {
+  const auto can_slice = [size = element_count(*node.result()->type.shape).value()](const Datum& operand) {
+    return !operand.tensor || operand.tensor.can_slice() || operand.tensor.size() * kSmallShare < size;
+  };
+  const bool is_local = node.op().has(Op::kElementwise) || node.op().source_axis != nullptr;
+  if (!is_local || !std::ranges::all_of(operands, can_slice)) return nullptr;
+  return [&node, operands, rank = *node.result()->type.rank()](Tensor::Slab slab) {
+    std::vector<Datum> parts = operands;
+    for (Datum& part : parts) {
+      const int64_t axis = node.op().source_axis != nullptr ? node.op().source_axis(node, slab.axis)
+                                                            : slab.axis + part.tensor.rank() - rank;
+      if (axis < 0 || part.tensor.extents()[axis] == 1) continue;
+      const Tensor& source = part.tensor.can_slice() ? part.tensor : part.tensor.loaded();
+      part.tensor = source.slice({static_cast<size_t>(axis), slab.first, slab.count});
+    }
+    return evaluate(node, std::move(parts))[0].tensor;
+  };
+}
+
+/// Computes `result` and forgets it again.
+bool stays_in_range(const Tensor& result, Folder::Care care) {
+  bool is_whole = false;
+  std::feclearexcept(FE_ALL_EXCEPT);
+  const bool blocks_stay = result.for_each_block([&](const Tensor& block) {
+    is_whole = block.size() == result.size();
+    return !left_range(block, care) && std::feclearexcept(FE_ALL_EXCEPT) == 0;
+  });
+  // An underflow that is too much for one block may be harmless beside the others.
+  return blocks_stay || (!is_whole && !overflowed() && !left_range(result.loaded(), care));
 }
 
 /// `fits` says whether results of a size may be kept.
@@ -120,20 +157,20 @@ Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uin
   const bool defers = size > kLargestKept && can_defer(node, depth);
   const bool checks = care >= Folder::Care::kOverflow && node.op().has(Op::kElementwise) && node.op().has(Op::kTotal);
   std::vector<Datum> results;
-  if (checks || !defers) {
-    if (checks) std::feclearexcept(FE_ALL_EXCEPT);
-    try {
-      results = evaluate(node, operands);
-    } catch (const Error&) {
-      return {Outcome::kNotEvaluated, {}};
+  try {
+    if (defers) {
+      const auto later = [&node, operands] { return evaluate(node, operands)[0].tensor; };
+      const Type& type = node.result()->type;
+      const Tensor result = Tensor::deferred(type.dtype, *type.extents(), later, depth, slicer_of(node, operands));
+      if (checks && !stays_in_range(result, care)) return {Outcome::kOutOfRange, {}};
+      return {Outcome::kFolded, {result}};
     }
-    if (checks && left_range(results[0].tensor, care)) return {Outcome::kOutOfRange, {}};
+    if (checks) std::feclearexcept(FE_ALL_EXCEPT);
+    results = evaluate(node, operands);
+  } catch (const Error&) {
+    return {Outcome::kNotEvaluated, {}};
   }
-  if (defers) {
-    const auto later = [&node, operands] { return evaluate(node, operands)[0].tensor; };
-    return {Outcome::kFolded,
-            {Tensor::deferred(node.result()->type.dtype, *node.result()->type.extents(), later, depth)}};
-  }
+  if (checks && left_range(results[0].tensor, care)) return {Outcome::kOutOfRange, {}};
   Folder::Result folded{Outcome::kFolded, {}};
   uint64_t total = 0;
   for (size_t i = 0; i < results.size(); ++i) {

@@ -87,6 +87,9 @@ struct Op {
   /// For a branch: the body that is known to run, whose outputs are then the node's; else null.
   Graph* (*chosen_body)(const Node&) = nullptr;
 
+  /// For an operator that only reorders the axes of its one operand, whose rank is known: where a result's axis was.
+  size_t (*source_axis)(const Node&, size_t axis) = nullptr;
+
   bool has(Trait trait) const { return (traits & trait) != 0; }
   const AttributeSpec* find_attribute(std::string_view attribute) const;
 

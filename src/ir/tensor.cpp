@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/tensor_storage.h"
 #include "support/error.h"
 
 namespace regraft {
@@ -27,17 +28,6 @@ int64_t truncated(double value) {
 }
 
 }  // namespace
-
-struct Tensor::Storage {
-  std::unique_ptr<std::byte[]> bytes;
-  std::vector<std::string> strings;
-  bool in_memory = false;
-
-  FileRange range;
-  Tensor repeated;
-  std::function<Tensor()> compute;
-  int depth = 0;
-};
 
 Tensor::Tensor(DType dtype, Extents extents)
     : dtype_(dtype), size_(1), extents_(std::move(extents)), storage_(std::make_shared<Storage>()) {
@@ -77,10 +67,13 @@ Tensor Tensor::splat(const Tensor& element, Extents extents) {
   return tensor;
 }
 
-Tensor Tensor::deferred(DType dtype, Extents extents, std::function<Tensor()> compute, int depth) {
+Tensor Tensor::deferred(DType dtype, Extents extents, std::function<Tensor()> compute, int depth,
+                        Slicer compute_slice) {
   Tensor tensor(dtype, std::move(extents));
   tensor.storage_->compute = std::move(compute);
   tensor.storage_->depth = depth;
+  tensor.storage_->compute_slice = std::move(compute_slice);
+  tensor.storage_->computed_extents = tensor.extents_;
   return tensor;
 }
 
@@ -150,6 +143,7 @@ std::span<const std::byte> Tensor::bytes() const {
     storage_->strings = copy.storage_->strings;
     storage_->in_memory = true;
     storage_->compute = nullptr;
+    storage_->compute_slice = nullptr;
   }
   return {storage_->bytes.get(), dtype_ == DType::kString ? 0 : byte_size()};
 }
@@ -241,15 +235,6 @@ void Tensor::set_integer(int64_t index, int64_t value) {
   } else {
     set_number(index, static_cast<double>(value));
   }
-}
-
-bool identical(const Tensor& a, const Tensor& b) {
-  if (a.dtype() != b.dtype() || a.extents() != b.extents()) return false;
-  if (a.shares_storage_with(b)) return true;
-  const Tensor left = a.loaded();
-  const Tensor right = b.loaded();
-  if (a.dtype() == DType::kString) return std::ranges::equal(left.strings(), right.strings());
-  return a.size() == 0 || std::memcmp(left.bytes().data(), right.bytes().data(), left.bytes().size()) == 0;
 }
 
 }  // namespace regraft

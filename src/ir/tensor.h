@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/type.h"
+#include "support/function_ref.h"
 #include "support/mapped_file.h"
 
 namespace regraft {
@@ -20,6 +21,14 @@ namespace regraft {
 /// overflowing size.
 class Tensor {
  public:
+  /// A range of positions along one axis, with all of the others.
+  struct Slab {
+    size_t axis = 0;
+    int64_t first = 0;
+    int64_t count = 0;
+  };
+  using Slicer = std::function<Tensor(const Slab&)>;
+
   Tensor() = default;
 
   /// Storage to be filled through `mutable_bytes`, `mutable_values` or the setters before the tensor
@@ -33,8 +42,9 @@ class Tensor {
   static Tensor splat(const Tensor& element, Extents extents);
 
   /// `compute` runs each time that the elements are loaded, and gives a tensor of this dtype and size.
-  /// `depth` counts the deferred computations that it nests, itself included.
-  static Tensor deferred(DType dtype, Extents extents, std::function<Tensor()> compute, int depth = 1);
+  /// `depth` counts the deferred computations that it nests, itself included. `compute_slice` may be null.
+  static Tensor deferred(DType dtype, Extents extents, std::function<Tensor()> compute, int depth = 1,
+                         Slicer compute_slice = nullptr);
 
   template <typename T>
   static Tensor of(const Extents& extents, const std::vector<T>& values) {
@@ -65,6 +75,14 @@ class Tensor {
   /// An equal tensor whose elements are in memory for as long as it lives. This tensor does not
   /// keep them, so use it for whatever may be a weight.
   Tensor loaded() const;
+
+  /// Loads a part without the rest, if `can_slice`.
+  Tensor slice(const Slab& slab) const;
+  bool can_slice() const;
+
+  /// Loads the elements in order, those of a large tensor in several parts, until `visit` gives false. Returns what it
+  /// gave last.
+  bool for_each_block(FunctionRef<bool(const Tensor&)> visit) const;
 
   /// The elements, aligned. The first call loads them, and they stay for as long as the storage does.
   std::span<const std::byte> bytes() const;

@@ -90,7 +90,10 @@ void Encoder::visit(FunctionRef<void(std::string_view)> take_bytes,
     if (const auto* range = std::get_if<FileRange>(&reference.bytes)) {
       take_range(*range);
     } else {
-      take_bytes(as_text(std::get<Tensor>(reference.bytes).loaded().bytes()));
+      std::get<Tensor>(reference.bytes).for_each_block([&take_bytes](const Tensor& block) {
+        take_bytes(as_text(block.bytes()));
+        return true;
+      });
     }
   }
   take_bytes(buffer.substr(done));

@@ -16,7 +16,7 @@ namespace regraft {
 std::optional<FileRange> range_in(const std::shared_ptr<const MappedFile>& file, std::string_view bytes);
 
 /// A message in the making. Weights count toward their size at once, but are read or computed only
-/// when the whole is written, and then one at a time.
+/// when the whole is written, and then one block at a time.
 class Encoder {
  public:
   /// Bytes that lie in `source`, which may be null, are copied from file to file.

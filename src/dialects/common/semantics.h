@@ -13,6 +13,7 @@ struct Semantics {
   void (*evaluate)(Evaluation&) = nullptr;
   uint16_t traits = 0;
   Graph* (*chosen_body)(const Node&) = nullptr;
+  size_t (*source_axis)(const Node&, size_t axis) = nullptr;
 };
 
 }  // namespace regraft

@@ -226,6 +226,7 @@ class OnnxDialect final : public Dialect {
       (*op)->evaluate = semantics.evaluate;
       (*op)->traits |= semantics.traits;
       (*op)->chosen_body = semantics.chosen_body;
+      (*op)->source_axis = semantics.source_axis;
     }
   }
 

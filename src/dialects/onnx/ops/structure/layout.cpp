@@ -50,6 +50,11 @@ Walk transpose_walk(const Call& call, const Extents& input, const Extents& /*res
   return Walk::over(input).permuted(permutation(call, input.size()));
 }
 
+size_t transposed_axis(const Node& node, size_t axis) {
+  const AttributeValue* perm = node.find_attribute("perm");
+  return perm != nullptr ? std::get<std::vector<int64_t>>(*perm)[axis] : node.result()->type.shape->size() - 1 - axis;
+}
+
 void infer_transpose(Inference& call) {
   std::optional<Shape> input = call.shape(0);
   if (!input && call.has_attribute("perm")) input.emplace(call.ints_attribute("perm").size());
@@ -188,7 +193,7 @@ std::vector<Semantics> layout_semantics() {
       {"ReverseSequence", infer_like_first, evaluate_reverse_sequence},
       {"SpaceToDepth", infer_space_to_depth, evaluate_walk<space_to_depth_walk>, Op::kTotal},
       {"Tile", infer_tile, evaluate_walk<tile_walk>, Op::kTotal},
-      {"Transpose", infer_transpose, evaluate_walk<transpose_walk>, Op::kTotal},
+      {"Transpose", infer_transpose, evaluate_walk<transpose_walk>, Op::kTotal, nullptr, transposed_axis},
       {"Trilu", infer_like_first, evaluate_trilu},
   };
 }
