@@ -1,6 +1,7 @@
 #include "engine/deduplicator.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "support/hash.h"
@@ -9,6 +10,9 @@ namespace regraft {
 namespace {
 
 constexpr uint64_t kBeginningSize = 256;
+
+/// Touching a mapping can add megabytes around that place to the resident memory.
+constexpr uint64_t kLargestMapped = uint64_t{64} << 10U;
 
 /// A larger splat is not expanded just to be compared.
 constexpr uint64_t kLargestSplat = uint64_t{1} << 20U;
@@ -66,12 +70,17 @@ uint64_t hash_type(const Value& constant) {
                     hash_word(static_cast<uint64_t>(constant.type.dtype), address(&constant.graph())));
 }
 
-std::span<const std::byte> beginning_of(const Tensor& tensor) {
+uint64_t hash_beginning(const Tensor& tensor, uint64_t seed) {
   const FileRange* range = tensor.file_range();
+  if (range != nullptr && range->size > kLargestMapped) {
+    std::array<std::byte, kBeginningSize> beginning;
+    range->file->read(range->offset, beginning);
+    return hash_bytes(beginning, seed);
+  }
   const auto bytes = range != nullptr
                          ? std::as_bytes(std::span(range->file->contents().substr(range->offset, range->size)))
                          : tensor.bytes();
-  return bytes.first(std::min<size_t>(bytes.size(), kBeginningSize));
+  return hash_bytes(bytes.first(std::min<size_t>(bytes.size(), kBeginningSize)), seed);
 }
 
 bool same_constant(const Value& a, const Value& b) {
@@ -105,7 +114,7 @@ Value* Deduplicator::twin_constant(Value& constant) {
   if (tensor.dtype() == DType::kString || (tensor.is_splat() && tensor.byte_size() > kLargestSplat)) return nullptr;
   const bool is_short = tensor.byte_size() <= kBeginningSize;
   if (tensor.deferred_depth() > 0 && !is_short) return nullptr;
-  Beginning& beginning = beginnings_[hash_bytes(beginning_of(tensor), hash_type(constant))];
+  Beginning& beginning = beginnings_[hash_beginning(tensor, hash_type(constant))];
   if (is_short) return twin_or_keep(beginning.first, constant, same_constant);
   if (beginning.first == nullptr) beginning.first = &constant;
   if (beginning.first == &constant) return nullptr;

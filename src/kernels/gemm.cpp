@@ -91,7 +91,12 @@ void BlockedProduct::compute(int64_t index, Matrix a, Matrix b, std::span<const 
     const TileRow* const packed = packed_b.empty() ? at_least(packing_buffer, tiles_across * depth)
                                                    : &packed_b[column / kTileColumns * stride + k];
     if (packed_b.empty()) pack_block(b, {k, column, depth, columns}, packing_buffer.data(), stride);
+    // With few rows, waiting for the weights would take a sixth of the time. So four strips fetch the next ones.
+    const int64_t next =
+        (is_last ? column + block_.columns : column) / kTileColumns * stride + (is_last ? 0 : k + depth);
+    const bool fetches = !packed_b.empty() && row_blocks_ == 1;
     for (int64_t i = 0; i < rows; i += kTileRows) {
+      const int64_t quarter = i / kTileRows - 1;
       const int64_t height = std::min(kTileRows, rows - i);
       TileProduct tile{.size = {height, 0, depth}, .a = {at(a, row + i, k), a.row_stride, a.column_stride}};
       if (is_last) tile.rows_to_fetch = consumer.expect({row + i, column, height, columns});
@@ -102,6 +107,9 @@ void BlockedProduct::compute(int64_t index, Matrix a, Matrix b, std::span<const 
         tile.partial_sums = k > 0 ? partials + place : nullptr;
         tile.sums = is_last ? sums : partials + place;
         tile.column_to_fetch = column + j * kTileColumns;
+        const int64_t later = next + j * stride + quarter * depth / 4;
+        const bool is_needed = fetches && 0 <= quarter && quarter < 4 && later + depth / 4 <= std::ssize(packed_b);
+        tile.packed_to_fetch = is_needed ? &packed_b[later] : nullptr;
         multiply_tile(tile);
         if (is_last) consumer.take({row + i, tile.column_to_fetch, height, tile.size.columns}, sums);
       }

@@ -28,6 +28,7 @@ constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
 
 /// Steps of the depth between two prefetches.
 constexpr int64_t kFetchPeriod = 4;
+constexpr int kSecondLevel = 2;
 
 /// A short panel repeats its last column, because a zero times an infinity would raise a flag.
 void pack_panels(Matrix b, ProductSize size, TileRow* packed) {
@@ -76,6 +77,15 @@ void multiply_panel(const TileProduct& tile, int64_t first) {
     for (int64_t j = 0; j < kVectors * kLanes; j += kLineFloats) __builtin_prefetch(row + ahead + j);
 #pragma GCC unroll 1
     for (int64_t k = 0; k < kFetchPeriod; ++k) step();
+  }
+  if (tile.packed_to_fetch != nullptr) {
+    const float* later = reinterpret_cast<const float*>(tile.packed_to_fetch) + first * tile.size.depth / kFetchPeriod;
+    for (; end - b >= kFetchPeriod * kPanelColumns; later += kPanelColumns) {
+#pragma GCC unroll 4
+      for (int64_t j = 0; j < kPanelColumns; j += kLineFloats) __builtin_prefetch(later + j, 0, kSecondLevel);
+#pragma GCC unroll 1
+      for (int64_t k = 0; k < kFetchPeriod; ++k) step();
+    }
   }
   while (b != end) step();
   if (const TileRow* partial = tile.partial_sums) {

@@ -19,6 +19,9 @@ struct TileProduct {
   TileRow* sums;
   std::span<const float* const> rows_to_fetch;
   int64_t column_to_fetch;
+
+  /// Null, or a quarter as many packed rows as the depth, which a later tile will need.
+  const TileRow* packed_to_fetch;
 };
 
 void multiply_tile(const TileProduct& tile);

@@ -1,6 +1,7 @@
 #include "kernels/tile_operators.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/dispatch.h"
 
@@ -154,6 +155,37 @@ std::span<const TileOperator> operators() {
 
 #undef KERNEL
 
+/// In the order of `kPairedNames`, and then a subtraction the other way round.
+template <size_t kWhich>
+HWY_INLINE Vector paired(Vector a, Vector b) {
+  if constexpr (kWhich == 0) return a + b;
+  if constexpr (kWhich == 1) return a * b;
+  if constexpr (kWhich == 2) return a - b;
+  if constexpr (kWhich == 3) return a / b;
+  if constexpr (kWhich == 4) return max(a, b);
+  if constexpr (kWhich == 5) return min(a, b);
+  return b - a;
+}
+
+template <size_t kFirst, size_t kSecond>
+struct Pair {
+  HWY_ATTR static HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
+    return paired<kSecond>(paired<kFirst>(a, b), c);
+  }
+};
+
+template <size_t... kIndex>
+constexpr auto pair_table(std::index_sequence<kIndex...> /*indices*/) {
+  constexpr size_t kCount = kPairedNames.size();
+  return std::array{TileOperator{"", &map_tile<Pair<kIndex % kCount, kIndex / kCount>>, 3}...};
+}
+
+const TileOperator* pair(size_t first, size_t second) {
+  constexpr size_t kCount = kPairedNames.size();
+  static constexpr auto kTable = pair_table(std::make_index_sequence<kCount*(kCount + 1)>());
+  return &kTable[second * kCount + first];
+}
+
 }  // namespace
 }  // namespace regraft::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -167,6 +199,16 @@ const TileOperator* find_tile_operator(std::string_view name) {
   const std::span<const TileOperator> table = tile_operators();
   const auto found = std::ranges::find(table, name, &TileOperator::name);
   return found != table.end() ? &*found : nullptr;
+}
+
+const TileOperator* find_tile_pair(const TileOperator& first, const TileOperator& second, size_t place) {
+  const auto index_of = [](const TileOperator& op) {
+    return static_cast<size_t>(std::ranges::find(kPairedNames, op.name) - kPairedNames.begin());
+  };
+  if (std::max(index_of(first), index_of(second)) == kPairedNames.size()) return nullptr;
+  const bool is_reversed = place == 1 && second.name != "Add" && second.name != "Mul";
+  if (is_reversed && second.name != "Sub") return nullptr;
+  return REGRAFT_DISPATCH(pair)(index_of(first), is_reversed ? kPairedNames.size() : index_of(second));
 }
 
 }  // namespace regraft::kernels

@@ -54,4 +54,11 @@ std::span<const TileOperator> tile_operators();
 /// Null if there is none of this name.
 const TileOperator* find_tile_operator(std::string_view name);
 
+/// Operators that cost less than their loads and stores.
+inline constexpr std::array<std::string_view, 6> kPairedNames = {"Add", "Mul", "Sub", "Div", "Max", "Min"};
+
+/// One pass for `second` with the result of `first` as its operand at `place`, and the same rounding. It takes the two
+/// operands of `first` and the other of `second`, and has no name. Null if there is none.
+const TileOperator* find_tile_pair(const TileOperator& first, const TileOperator& second, size_t place);
+
 }  // namespace regraft::kernels

@@ -95,14 +95,23 @@ HWY_INLINE Vector exp(Vector x) {
 #endif
 }
 
-HWY_INLINE Vector sigmoid(Vector x) { return all(1) / (all(1) + exp(hn::Neg(x))); }
+/// Beside the 1, a small exponential does not count and a large one may be infinite, so one factor scales it.
+HWY_INLINE Vector sigmoid(Vector x) {
+  x = at_most(at_least(x, all(-89)), all(87));
+  constexpr float kBiasedRounder = 0x1.8p23F + 127;
+  const Vector sum = hn::MulAdd(x, all(-std::numbers::log2e_v<float>), all(kBiasedRounder));
+  const Vector r = hn::MulAdd(sum - all(kBiasedRounder), all(std::numbers::ln2_v<float>), x);
+  const Vector power = polynomial(r, 1, -1, 0.4999923F, -0.16667116F, 0.041890275F, -0.008312508F);
+  const Vector scale = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kIntegers, sum)));
+  return all(1) / hn::MulAdd(power, scale, all(1));
+}
 
 /// An odd function that is `ratio` at |x| up to `limit`, and exactly 1 from there.
 HWY_INLINE Vector saturated(Vector x, Vector ratio, float limit) {
   return hn::CopySignToAbs(hn::IfThenElse(hn::Abs(x) > all(limit), all(1), at_most(ratio, all(1))), x);
 }
 
-// The coefficients of these two and of `exp` are minimax fits of the relative error.
+// The coefficients of these two, of `exp` and of `sin` are minimax fits of the relative error.
 HWY_INLINE Vector tanh(Vector x) {
   const Vector square = x * x;
   const Vector above = polynomial(square, 1, 0.13380376F, 0.0034948157F, 2.0596342e-5F, 1.3336934e-8F);
@@ -123,7 +132,22 @@ HWY_INLINE Vector log(Vector x) { return guarded(hn::Log(kFloats, x), is_positiv
 /// Highway reduces an angle exactly up to here.
 inline constexpr float kLargestAngle = 39000;
 
-HWY_INLINE Vector sin(Vector x) { return guarded(hn::Sin(kFloats, x), is_within(x, kLargestAngle), ::sinf, x); }
+/// Needs a fused multiply-add, with which three parts of pi reduce the angle exactly.
+HWY_INLINE Vector sin_by_half_turns(Vector x) {
+  constexpr float kRounder = 0x1.8p23F;
+  const Vector angle = hn::Abs(x);
+  const Vector sum = hn::MulAdd(angle, all(std::numbers::inv_pi_v<float>), all(kRounder));
+  const Vector n = sum - all(kRounder);
+  const Vector r =
+      hn::MulAdd(n, all(3.430249e-15F), hn::MulAdd(n, all(8.742278e-8F), hn::MulAdd(n, all(-3.1415927F), angle)));
+  const Vector ratio = polynomial(r * r, 1, -0.1666666F, 0.008333056F, -0.0001980884F, 2.6040045e-6F);
+  const Vector odd = hn::BitCast(kFloats, hn::ShiftLeft<31>(hn::BitCast(kIntegers, sum)));
+  return hn::Xor(hn::Max(hn::Min(r * ratio, all(1)), all(-1)), hn::Xor(odd, hn::Xor(x, angle)));
+}
+
+HWY_INLINE Vector sin(Vector x) {
+  return guarded(HWY_NATIVE_FMA ? sin_by_half_turns(x) : hn::Sin(kFloats, x), is_within(x, kLargestAngle), ::sinf, x);
+}
 HWY_INLINE Vector cos(Vector x) { return guarded(hn::Cos(kFloats, x), is_within(x, kLargestAngle), ::cosf, x); }
 
 /// For x below 88.

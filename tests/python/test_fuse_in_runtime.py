@@ -17,6 +17,7 @@ from helpers import ROOT, assert_same, noise, regraft, run_ort, run_regraft, sav
 
 UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Gelu HardSwish Identity Log
 Neg Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Sqrt Tan Tanh""".split()
+PAIRED = "Add Sub Mul Div Max Min".split()
 SPECIAL = [
     *(f"{op}(m)" for op in UNARY),
     *(f"{op}(m, z)" for op in "Add Sub Mul Div Max Min Pow PRelu".split()),
@@ -28,6 +29,8 @@ SPECIAL = [
         for to in (6, 7)
     ),
     *(f"Pow(m, f32[] {exponent})" for exponent in (2, 3, -1, 0.5, 0)),
+    *(f"{second}({first}(m, z), f32[] 1.5)" for first in PAIRED for second in PAIRED),
+    *(f"{second}(z, {first}(m, f32[] 1.5))" for first in PAIRED for second in PAIRED),
     "Pow(m, i64[] 3)",
     "Div(m, 8)",
     'Gelu(m, approximate = "tanh")',

@@ -36,11 +36,33 @@ void separate_results(Program& program) {
   }
 }
 
+/// Moves a cheap step into its only reader, and leaves it without an operator.
+void pair_steps(Program& program) {
+  std::vector<int> readers(program.steps.size());
+  const auto count = [&readers](const Argument& argument) {
+    if (argument.kind == Kind::kStep) ++readers[argument.index];
+  };
+  std::ranges::for_each(program.results, count);
+  for (const Step& step : program.steps) std::ranges::for_each(step.arguments, count);
+  for (Step& second : program.steps) {
+    for (size_t place = 0; place < 2 && second.arguments.size() == 2; ++place) {
+      const Argument between = second.arguments[place];
+      if (between.kind != Kind::kStep || readers[between.index] != 1) continue;
+      Step& first = program.steps[between.index];
+      if (const kernels::TileOperator* both = kernels::find_tile_pair(*first.op, *second.op, place)) {
+        second = {both, {first.arguments[0], first.arguments[1], second.arguments[1 - place]}};
+        first = {};
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Schedule::Schedule(Program program, size_t operands) : operand_count(operands), result_count(program.results.size()) {
   cheapen(program);
   separate_results(program);
+  pair_steps(program);
   std::vector<size_t> last_reader(program.steps.size());
   for (size_t i = 0; i < program.steps.size(); ++i) {
     for (Argument& argument : program.steps[i].arguments) {
@@ -55,6 +77,7 @@ Schedule::Schedule(Program program, size_t operands) : operand_count(operands), 
   for (size_t i = 0; i < result_count; ++i) calls[program.results[i].index].views.result = first_result() + i;
   std::vector<size_t> free;
   for (size_t i = 0; i < calls.size(); ++i) {
+    if (program.steps[i].op == nullptr) continue;
     Call& call = calls[i];
     call.compute = program.steps[i].op->compute;
     for (size_t j = 0; j < program.steps[i].arguments.size(); ++j) {
@@ -72,6 +95,7 @@ Schedule::Schedule(Program program, size_t operands) : operand_count(operands), 
     call.views.result = free.back();
     free.pop_back();
   }
+  std::erase_if(calls, [](const Call& call) { return call.compute == nullptr; });
 }
 
 }  // namespace regraft::fuse
