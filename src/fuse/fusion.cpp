@@ -134,6 +134,17 @@ class Fuser {
   FusionReport& report_;
 };
 
+/// A runtime cannot infer the shapes of our node. Declaring all others too would change how ONNX Runtime reuses its
+/// buffers, which cost a decoder 2%.
+void declare_if_fused(Node& node) {
+  if (&node.op() != &fused_op()) return;
+  for (Value* result : node.results()) {
+    if (result == nullptr || result->is_output() || !result->type.shape) continue;
+    result->declared = std::make_shared<const Type>(result->type);
+    result->declaration_source = {};
+  }
+}
+
 }  // namespace
 
 FusionReport fuse_products(Model& model, const FusionOptions& options) {
@@ -153,8 +164,7 @@ FusionReport fuse_products(Model& model, const FusionOptions& options) {
     if (std::optional<std::string> reason = fuser.fuse(*node)) report.declined.push_back({node, *std::move(reason)});
   }
   graph.sort();
-  // A runtime cannot infer the shapes of our node.
-  model.write_inferred_types |= !report.fused.empty();
+  graph.for_each_node(&declare_if_fused);
   return report;
 }
 
