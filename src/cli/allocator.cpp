@@ -10,12 +10,13 @@
 #include <cstdint>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 namespace {
 
 constexpr size_t kGranule = 16;
 constexpr size_t kLargestPooled = 512;
-constexpr size_t kSlabSize = size_t{16} << 10U;
+constexpr size_t kSlabSize = size_t{64} << 10U;
 constexpr size_t kHugePage = size_t{2} << 20U;
 
 /// Address space, of which only what is used takes memory. Once it is full, malloc serves.
@@ -77,7 +78,10 @@ void* operator new(size_t size) {
       bin.free = block->next;
       return block;
     }
-    if (bin.left > 0 || take_slab(bin, granules)) return bin.next + --bin.left * granules * kGranule;
+    if (bin.left > 0 || take_slab(bin, granules)) {
+      --bin.left;
+      return std::exchange(bin.next, bin.next + granules * kGranule);
+    }
   }
   void* memory = std::malloc(size);
   if (memory == nullptr) throw std::bad_alloc();
