@@ -9,6 +9,7 @@
 #include "ir/calls.h"
 #include "ir/dialect.h"
 #include "ir/evaluation.h"
+#include "ir/stand_in.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -226,6 +227,37 @@ std::vector<Datum> bind_inputs(const Graph& graph, const NamedTensors& given) {
   return data;
 }
 
+NamedTensors run_graph(const Graph& graph, const NamedTensors& inputs, const RunListener& listener) {
+  int64_t steps = 0;
+  std::vector<Datum> data = Interpreter(steps, listener).run(graph, bind_inputs(graph, inputs));
+  NamedTensors outputs;
+  for (size_t i = 0; i < data.size(); ++i) {
+    const std::string_view name = graph.outputs()[i]->name;
+    if (!data[i].tensor) fail("the output '{}' is not a tensor", printable(name));
+    outputs.emplace_back(name, std::move(data[i].tensor));
+  }
+  return outputs;
+}
+
+/// A model may convert an infinity to an integer and then discard it, as T5 does for its position buckets. Gives the
+/// outputs if they are the same whatever the conversion gives.
+std::optional<NamedTensors> run_with_stand_ins(const Graph& graph, const NamedTensors& inputs,
+                                               const RunListener& listener) {
+  const auto same = [](const auto& a, const auto& b) { return identical(a.second, b.second); };
+  std::optional<NamedTensors> agreed;
+  try {
+    for (const auto choice : {StandIn::Choice::kLowest, StandIn::Choice::kZero, StandIn::Choice::kHighest}) {
+      const StandIn stand_in(choice);
+      NamedTensors outputs = run_graph(graph, inputs, listener);
+      if (agreed && !std::ranges::equal(*agreed, outputs, same)) return std::nullopt;
+      agreed = std::move(outputs);
+    }
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return agreed;
+}
+
 }  // namespace
 
 std::vector<std::string> unevaluable_operators(Model& model) {
@@ -258,15 +290,14 @@ NamedTensors run_model(Model& model, const NamedTensors& inputs, const RunListen
   const Graph& graph = model.graph();
   for (const Value* output : graph.outputs()) require_tensor(*output, "output");
 
-  int64_t steps = 0;
-  std::vector<Datum> data = Interpreter(steps, listener).run(graph, bind_inputs(graph, inputs));
-  NamedTensors outputs;
-  for (size_t i = 0; i < data.size(); ++i) {
-    const std::string_view name = graph.outputs()[i]->name;
-    if (!data[i].tensor) fail("the output '{}' is not a tensor", printable(name));
-    outputs.emplace_back(name, std::move(data[i].tensor));
+  const StandIn none(StandIn::Choice::kNone);
+  try {
+    return run_graph(graph, inputs, listener);
+  } catch (const Error&) {
+    std::optional<NamedTensors> outputs = none.was_asked() ? run_with_stand_ins(graph, inputs, listener) : std::nullopt;
+    if (!outputs) throw;
+    return *std::move(outputs);
   }
-  return outputs;
 }
 
 }  // namespace regraft

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from helpers import inferred_values, noise, regraft_error, save
+from helpers import assert_same, inferred_values, noise, parse_onnx, regraft_error, run_ort, run_regraft, save
 from node_batch import Batch
 
 NAN = np.array([1, np.nan], np.float32)
@@ -51,6 +51,15 @@ def test_is_refused(tmp_path, op, operands, attributes, message):
     np.savez(tmp_path / "in.npz", **batch.inputs)
     model = save(batch.model(), tmp_path / "model.onnx")
     assert message in regraft_error("run", model, "--inputs", tmp_path / "in.npz", "-o", tmp_path / "out.npz")
+
+
+@pytest.mark.parametrize(("name", "to"), [("int32", TensorProto.INT32), ("int64", TensorProto.INT64)])
+def test_an_undefined_conversion_that_is_discarded_does_no_harm(name, to):
+    model = parse_onnx(f"""(float[3] x) => ({name}[3] y) <float one = {{1}}, {name} eight = {{8}}> {{
+      l = Log(x)  n = Cast<to = {to}>(l)  large = Add(n, eight)  small = Less(x, one)  y = Where(small, eight, large)
+    }}""")
+    inputs = {"x": np.float32([0, -1, 100])}
+    assert_same(run_ort(model, inputs), run_regraft(model, inputs))
 
 
 def test_a_size_that_runtimes_dispute_stays_unknown():

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ir/stand_in.h"
 #include "kernels/elementwise.h"
 #include "support/error.h"
 
@@ -99,7 +100,10 @@ Tensor truncate(const Reals& values, DType dtype) {
   for (int64_t i = 0; i < values.size(); ++i) {
     const double whole = std::trunc(values[i]);
     if (std::isnan(whole) || whole < lowest || whole >= end || (packed && whole != values[i])) {
-      fail("the conversion of {} to {} is undefined", values[i], to_string(dtype));
+      const std::optional<int64_t> stand_in = is_signed ? StandIn::for_signed(bit_width(dtype)) : std::nullopt;
+      if (!stand_in) fail("the conversion of {} to {} is undefined", values[i], to_string(dtype));
+      integers[i] = *stand_in;
+      continue;
     }
     integers[i] = is_signed ? static_cast<int64_t>(whole) : static_cast<int64_t>(static_cast<uint64_t>(whole));
   }
