@@ -3,7 +3,7 @@ project(regraft VERSION 0.1.0 LANGUAGES CXX)
 
 option(REGRAFT_TESTS "Build the C++ tests" OFF)
 option(REGRAFT_FUZZ "Build the libFuzzer targets; needs Clang" OFF)
-option(REGRAFT_PYTHON "Build the Python module; Python_EXECUTABLE must have nanobind" ${SKBUILD})
+option(REGRAFT_PYTHON "Build the Python module; Python_EXECUTABLE must have nanobind" OFF)
 # The default follows the compiler and not the preset, so that the presets share their objects.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   set(is_tested_compiler ON)

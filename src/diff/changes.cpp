@@ -56,7 +56,7 @@ std::string summarize(const Changes& changes, const ChangedRegion& region) {
   std::vector<std::string_view> keys;
   for (const Index i : old_ones) keys.insert(keys.end(), changes.differences[i].begin(), changes.differences[i].end());
   std::ranges::sort(keys);
-  keys.erase(std::ranges::unique(keys).begin(), keys.end());
+  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
   std::string list;
   for (size_t i = 0; i < std::min(keys.size(), kMostOperatorsNamed); ++i) text::add_item(list, printable(keys[i]));
   return fmt::format("{}: {}{}", before, list, keys.size() > kMostOperatorsNamed ? ", ..." : "");

@@ -1,6 +1,7 @@
 #include "diff/pairing.h"
 
 #include <algorithm>
+#include <tuple>
 #include <map>
 #include <tuple>
 
@@ -19,8 +20,6 @@ struct Candidate {
   uint64_t key;
   int side;
   Index vertex;
-
-  auto operator<=>(const Candidate&) const = default;
 };
 
 enum class Ties : uint8_t {
@@ -74,7 +73,7 @@ class Pairer {
   }
 
   void join_equal_keys(std::vector<Candidate>& candidates, Ties ties) {
-    std::ranges::sort(candidates);
+    std::ranges::sort(candidates, {}, [](const Candidate& c) { return std::tuple(c.key, c.side, c.vertex); });
     for (auto first = candidates.begin(); first != candidates.end();) {
       const auto end = std::find_if(first, candidates.end(), [&](const Candidate& c) { return c.key != first->key; });
       const auto second = std::find_if(first, end, [](const Candidate& c) { return c.side == 1; });

@@ -1,6 +1,7 @@
-"""`cmake --install` gives a package against which the C++ example builds."""
+"""What `cmake --install` and `pip install` give works outside the checkout."""
 
 import subprocess
+import sys
 
 import oracle
 from helpers import PROGRAM, ROOT, assert_same, noise, parse_onnx, run_ort, save
@@ -27,3 +28,18 @@ def test_the_example_builds_against_an_installation(tmp_path):
     assert output_of(build / "exact_division", model, out) == "1 divisions became multiplications\n"
     assert oracle.onnx_ops(out) == ["Mul", "Div"]
     assert_same(run_ort(model, {"x": noise(2)}), run_ort(out, {"x": noise(2)}), tolerance=0)
+
+
+def test_the_wheel_holds_the_package_the_program_and_the_runtime_library(tmp_path):
+    site = tmp_path / "site"
+    # Under the name that `make` uses, the compiler's results are in ccache.
+    options = ["--no-build-isolation", "--no-deps", "--no-cache-dir", "--target", site]
+    output_of("env", "CXX=c++", sys.executable, "-m", "pip", "install", *options, ROOT)
+    script = """import onnxruntime, regraft, sys
+regraft.register_ort_library(onnxruntime.SessionOptions())
+regraft.optimize(sys.argv[1]).save(sys.argv[2])
+print(regraft.__file__)"""
+    model, out = ROOT / "examples" / "demo.onnx", tmp_path / "out.onnx"
+    assert output_of("env", f"PYTHONPATH={site}", sys.executable, "-c", script, model, out).startswith(str(site))
+    assert len(oracle.onnx_ops(out)) < len(oracle.onnx_ops(model))
+    output_of(site / "bin" / "regraft", "diff", model, out)
