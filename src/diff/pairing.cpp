@@ -1,7 +1,6 @@
 #include "diff/pairing.h"
 
 #include <algorithm>
-#include <tuple>
 #include <map>
 #include <tuple>
 
