@@ -166,3 +166,17 @@ def test_a_slice_of_a_named_axis_at_opset_10(tmp_path, dtype, flags):
     regraft_json("optimize", source, "-o", result, *flags)
     inputs = {"x": np.ones((5, 2), dtype.replace("f", "float"))}
     assert_same(runner(source)(inputs), runner(result)(inputs), 1e-2)
+
+
+def test_a_reshape_whose_sizes_are_0_together(tmp_path):
+    """At m = 0 the target is all zeros, which copy the operand's sizes."""
+    text = """graph(x: f32[2, 1, m, m]) {
+      rolled = Concat(Slice(x, [1], [9223372036854775807], [2]), Slice(x, [0], [1], [2]), axis = 2)
+      return y = Reshape(rolled, Concat([0], Shape(rolled, start = 2), axis = 0))
+    }"""
+    source, result = tmp_path / "in.onnx", tmp_path / "out.onnx"
+    regraft_json("convert", save(text, tmp_path / "in.graph"), "-o", source)
+    regraft_json("optimize", source, "-o", result)
+    for m in (0, 3):
+        inputs = {"x": np.ones((2, 1, m, m), np.float32)}
+        assert_same(oracle.run(source, inputs), oracle.run(result, inputs))

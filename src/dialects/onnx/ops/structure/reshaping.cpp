@@ -4,6 +4,7 @@
 
 #include "dialects/onnx/ops/structure/families.h"
 #include "dialects/onnx/ops/structure/operands.h"
+#include "ir/dim_substitution.h"
 
 namespace regraft::onnx {
 namespace {
@@ -90,6 +91,17 @@ bool vanishes_with(Dim size, Dim entry) {
   return !exact_div(size, entry).is_unknown() || exact_div(entry, size).lowest() > 0;
 }
 
+/// Whether both are 0 once some one symbol is.
+bool vanish_together(Dim a, Dim b) {
+  bool found = false;
+  substitute(a, [&](Dim symbol) {
+    const auto without_it = [symbol](Dim each) { return each == symbol ? Dim(0) : each; };
+    found = found || (substitute(a, without_it).is(0) && substitute(b, without_it).is(0));
+    return symbol;
+  });
+  return found;
+}
+
 /// Works out the sizes that a Reshape's target stands for.
 class ReshapeTarget {
  public:
@@ -142,7 +154,7 @@ class ReshapeTarget {
     if (another_may_be_inferred || !vanishes_with(count_, entry)) return {};
     for (size_t i = 0; i < entries_.size(); ++i) {
       const Dim other = entries_[i].is(0) && i < input_->size() ? (*input_)[i] : entries_[i];
-      if (i != axis && vanishes_with(other, entry)) return {};
+      if (i != axis && (vanishes_with(other, entry) || vanish_together(other, entry))) return {};
     }
     return entry;
   }
