@@ -114,7 +114,11 @@ def layouts(new):
     yield from (tf.linalg.band_part(x, below, above) for below, above in [(0, -1), (-1, 2), (3, 1)])
     yield from (op.MatrixDiag(diagonal=x), tf.linalg.diag(x[0, 0, 0], padding_value=2.5))
     yield from (tf.linalg.set_diag(new("n", 3, 4), new("n", 3)), op.MatrixSetDiag(input=new(4, 2), diagonal=new(2)))
-    for indices, sizes, values in [([[0, 1], [2, 0]], [3, 2], new(2)), ([1, 4], [6], new(2)), (2, [3], x[0, 0, 0, 0])]:
+    for indices, sizes, values in [
+        ([[0, 1], [2, 0]], [3, 2], new(2)),
+        ([1, 4], [6], new(2)),
+        ([2], [3], x[0, 0, 0, 0]),
+    ]:
         yield op.SparseToDense(sparse_indices=indices, output_shape=sizes, sparse_values=values, default_value=-1.5)
     size = tf.shape(x)[1:3]
     for resize, target, (align, half) in itertools.product(

@@ -82,7 +82,10 @@ OPERATORS = {
         lambda x: [getattr(tf, f"unsorted_segment_{f}")(x, [2, 0, -1, 2], 4) for f in ("sum", "prod", "max", "min")]
     ),
     "sparse_to_dense of one value": case(
-        lambda x: op.SparseToDense(sparse_indices=[1, 4], output_shape=[6], sparse_values=x[0, 0], default_value=2.0)
+        lambda x: [
+            op.SparseToDense(sparse_indices=places, output_shape=[6], sparse_values=x[0, 0], default_value=2.0)
+            for places in ([1, 4], 3)
+        ]
     ),
     "sparse_to_dense": case(
         lambda x: op.SparseToDense(
