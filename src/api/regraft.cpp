@@ -82,9 +82,7 @@ Report summarize(const RewriteReport& rewrites, const RuleSet& set) {
   Report report{{}, set.warnings()};
   for (const auto& [name, count] : rewrites.counts()) report.applied.emplace(name, count);
   for (const auto& [name, decline] : rewrites.declines) {
-    const Location& place = decline.rule->location;
-    if (decline.is_mistake)
-      report.warnings.push_back(place.source->diagnostic(place.span, "not applied: " + decline.reason, "", "warning"));
+    if (decline.is_mistake) report.warnings.push_back(decline.warning());
   }
   return report;
 }

@@ -64,11 +64,7 @@ void report_rewrites(Report& report, const RewriteReport& rewrites, std::span<co
   }
   report.json.set("declined", std::move(declined));
   for (const auto& [name, decline] : rewrites.declines) {
-    const Location& place = decline.rule->location;
-    if (decline.is_mistake) {
-      std::fprintf(stderr, "%s\n",
-                   place.source->diagnostic(place.span, "not applied: " + decline.reason, "", "warning").c_str());
-    }
+    if (decline.is_mistake) std::fprintf(stderr, "%s\n", decline.warning().c_str());
   }
 }
 

@@ -320,6 +320,10 @@ class Rewriter {
 
 }  // namespace
 
+std::string Decline::warning() const {
+  return rule->location.source->diagnostic(rule->location.span, "not applied: " + reason, "", "warning");
+}
+
 std::map<std::string_view, int64_t> RewriteReport::counts() const {
   std::map<std::string_view, int64_t> result;
   for (const JournalEntry& entry : journal) ++result[entry.name];

@@ -62,6 +62,9 @@ struct Decline {
   const Node* node;
   std::string reason;
   bool is_mistake;
+
+  /// A diagnostic at the rule, ready to show.
+  std::string warning() const;
 };
 
 struct RewriteReport {

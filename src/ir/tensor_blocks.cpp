@@ -86,7 +86,7 @@ bool identical(const Tensor& a, const Tensor& b) {
     return std::ranges::equal(left.strings(), right.strings());
   }
   const bool slices = a.byte_size() > kBlockSize && b.can_slice() && b.deferred_depth() == 0;
-  const Tensor other = slices ? b.reshaped({b.size()}) : b.loaded();
+  const Tensor other = slices ? b : b.loaded();
   int64_t done = 0;
   return a.for_each_block([&](const Tensor& block) {
     const Tensor twin =

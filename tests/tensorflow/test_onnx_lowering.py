@@ -1,6 +1,5 @@
 """Each rule that converts a frozen graph to ONNX, against TensorFlow and ONNX Runtime."""
 
-import functools
 import itertools
 import re
 from types import SimpleNamespace
@@ -24,6 +23,7 @@ from test_tflite_lowering import (
     conv,
     dense,
     depthwise,
+    once_each,
 )
 from tflite_conversions import const, freeze, positive
 
@@ -174,14 +174,7 @@ CASES |= {name: each for name, (each, _) in NETWORKS.items()}
 
 @pytest.fixture(scope="module")
 def converted(tmp_path_factory):
-    """Converts and compares the case of a name, once."""
-
-    @functools.cache
-    def by_name(name):
-        body, inputs, _, options = CASES[name]
-        return convert(tmp_path_factory.mktemp("case"), body, *inputs, **options)
-
-    return by_name
+    return once_each(CASES, convert, tmp_path_factory)
 
 
 @pytest.mark.parametrize("name", CASES)

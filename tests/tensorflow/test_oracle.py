@@ -9,6 +9,6 @@ def test_this_build_of_tensorflow_runs_flex_operators():
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
     converter.target_spec.supported_ops = [tf.lite.OpsSet.SELECT_TF_OPS]
     model = converter.convert()
-    assert "FlexErf" in tflite_ops(model)
+    assert tflite_ops(model) == ["FlexErf", "FlexIdentity"]
     (result,) = run_tflite(model, {"x": np.ones(1, np.float32)}).values()
     np.testing.assert_allclose(result, [0.8427008])

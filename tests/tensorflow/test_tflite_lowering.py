@@ -26,6 +26,17 @@ def case(body, *inputs, ops=None, **options):
     return body, inputs or [MATRIX], ops, options
 
 
+def once_each(cases, converter, tmp_path_factory):
+    """A function that converts and compares the case of a name, once."""
+
+    @functools.cache
+    def by_name(name):
+        body, inputs, _, options = cases[name]
+        return converter(tmp_path_factory.mktemp("case"), body, *inputs, **options)
+
+    return by_name
+
+
 def conv(x, stride=1, padding="SAME", **options):
     return tf.nn.conv2d(x, const(3, 2, x.shape[-1], 4), [1, stride, stride, 1], padding, **options)
 
@@ -316,14 +327,7 @@ CASES = OPERATORS | FUSIONS | {"nchw": NCHW}
 
 @pytest.fixture(scope="module")
 def converted(tmp_path_factory):
-    """Converts and compares the case of a name, once."""
-
-    @functools.cache
-    def by_name(name):
-        body, inputs, _, options = CASES[name]
-        return convert(tmp_path_factory.mktemp("case"), body, *inputs, **options)
-
-    return by_name
+    return once_each(CASES, convert, tmp_path_factory)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -9,6 +9,14 @@
 namespace regraft::common {
 namespace {
 
+/// The elements of `background`, with those of `updates` at these places among them.
+Tensor scattered(const Composer& call, const Tensor& background, const Extents& places, const Tensor& updates) {
+  const Extents count{std::ssize(places)};
+  const Facts flat = Facts::of(background.reshaped({background.size()}));
+  return call.apply("ScatterElements", {flat, Facts::of(Tensor::of(count, places)), Facts::of(updates.reshaped(count))})
+      .constant;
+}
+
 /// `matrices` with the vectors of `diagonals` on their main diagonals.
 Tensor with_diagonals(const Composer& call, const Facts& matrices, const Tensor& diagonals) {
   const Extents& extents = matrices.constant.extents();
@@ -17,9 +25,7 @@ Tensor with_diagonals(const Composer& call, const Facts& matrices, const Tensor&
   const int64_t length = std::min(rows, columns);
   Extents places(static_cast<size_t>(diagonals.size()));
   for (int64_t i = 0; i < diagonals.size(); ++i) places[i] = i / length * rows * columns + i % length * (columns + 1);
-  const Facts flat = Facts::of(matrices.constant.reshaped({matrices.constant.size()}));
-  const Facts updates = Facts::of(diagonals.reshaped({diagonals.size()}));
-  return call.apply("ScatterElements", {flat, Facts::of(Tensor::of({diagonals.size()}, places)), updates}).constant;
+  return scattered(call, matrices.constant, places, diagonals);
 }
 
 /// Whether the operand is absent, as in the first version of an operator, or known to be `number`.
@@ -81,8 +87,7 @@ void sparse_to_dense(Composer& call) {
   if (call.tensor(2).rank() > 0 && call.tensor(2).extents() != count) fail("its values do not fit its indices");
   call.set(call.make(call.dtype(2), background.type.shape, [&](const Extents&) {
     const Facts updates = call.apply("Expand", {call.operand(2), list_of({count[0]})});
-    const Facts flat = call.reshape(background, {-1});
-    return call.apply("ScatterElements", {flat, Facts::of(Tensor::of(count, places)), updates}).constant;
+    return scattered(call, background.constant, places, updates.constant);
   }));
 }
 
