@@ -105,14 +105,17 @@ bool left_range(const Tensor& result, Folder::Care care) {
          !tolerates_underflow(result);
 }
 
-/// Computes parts of the result from parts of the operands. Null if that cannot be done.
+/// Computes parts of the result from parts of the operands. Empty if that cannot be done.
 Tensor::Slicer slicer_of(const Node& node, const std::vector<Datum>& operands) {
   const auto can_slice = [size = element_count(*node.result()->type.shape).value()](const Datum& operand) {
     return !operand.tensor || operand.tensor.can_slice() || operand.tensor.size() * kSmallShare < size;
   };
   const bool is_local = node.op().has(Op::kElementwise) || node.op().source_axis != nullptr;
-  if (!is_local || !std::ranges::all_of(operands, can_slice)) return nullptr;
-  return [&node, operands, rank = *node.result()->type.rank()](Tensor::Slab slab) {
+  if (!is_local || !std::ranges::all_of(operands, can_slice)) return {};
+  const bool gathers = node.op().source_axis != nullptr || !std::ranges::all_of(operands, [](const Datum& operand) {
+    return !operand.tensor || operand.tensor.slices_thinly();
+  });
+  const auto compute = [&node, operands, rank = *node.result()->type.rank()](Tensor::Slab slab) {
     std::vector<Datum> parts = operands;
     for (Datum& part : parts) {
       const int64_t axis = node.op().source_axis != nullptr ? node.op().source_axis(node, slab.axis)
@@ -123,6 +126,7 @@ Tensor::Slicer slicer_of(const Node& node, const std::vector<Datum>& operands) {
     }
     return evaluate(node, std::move(parts))[0].tensor;
   };
+  return {compute, gathers};
 }
 
 /// Computes `result` and forgets it again.

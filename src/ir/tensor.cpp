@@ -68,11 +68,11 @@ Tensor Tensor::splat(const Tensor& element, Extents extents) {
 }
 
 Tensor Tensor::deferred(DType dtype, Extents extents, std::function<Tensor()> compute, int depth,
-                        Slicer compute_slice) {
+                        Slicer slicer) {
   Tensor tensor(dtype, std::move(extents));
   tensor.storage_->compute = std::move(compute);
   tensor.storage_->depth = depth;
-  tensor.storage_->compute_slice = std::move(compute_slice);
+  tensor.storage_->slicer = std::move(slicer);
   tensor.storage_->computed_extents = tensor.extents_;
   return tensor;
 }
@@ -82,7 +82,7 @@ Tensor Tensor::copy_of(DType dtype, Extents extents, std::span<const std::byte> 
     fail("{} takes {} bytes, not {}", to_string(expected.type()), expected.byte_size(), bytes.size());
   }
   Tensor tensor = allocate(dtype, std::move(extents));
-  std::ranges::copy(bytes, tensor.mutable_bytes().begin());
+  std::copy_n(bytes.data(), bytes.size(), tensor.mutable_bytes().data());
   return tensor;
 }
 
@@ -143,7 +143,7 @@ std::span<const std::byte> Tensor::bytes() const {
     storage_->strings = copy.storage_->strings;
     storage_->in_memory = true;
     storage_->compute = nullptr;
-    storage_->compute_slice = nullptr;
+    storage_->slicer = {};
   }
   return {storage_->bytes.get(), dtype_ == DType::kString ? 0 : byte_size()};
 }

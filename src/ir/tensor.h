@@ -27,7 +27,13 @@ class Tensor {
     int64_t first = 0;
     int64_t count = 0;
   };
-  using Slicer = std::function<Tensor(const Slab&)>;
+
+  struct Slicer {
+    std::function<Tensor(const Slab&)> compute;
+
+    /// Whether each slab of the outermost axis reads from all over an operand, as those of a transposition do.
+    bool gathers;
+  };
 
   Tensor() = default;
 
@@ -42,9 +48,9 @@ class Tensor {
   static Tensor splat(const Tensor& element, Extents extents);
 
   /// `compute` runs each time that the elements are loaded, and gives a tensor of this dtype and size.
-  /// `depth` counts the deferred computations that it nests, itself included. `compute_slice` may be null.
+  /// `depth` counts the deferred computations that it nests, itself included. `slicer` may be empty.
   static Tensor deferred(DType dtype, Extents extents, std::function<Tensor()> compute, int depth = 1,
-                         Slicer compute_slice = nullptr);
+                         Slicer slicer = {});
 
   template <typename T>
   static Tensor of(const Extents& extents, const std::vector<T>& values) {
@@ -79,6 +85,9 @@ class Tensor {
   /// Loads a part without the rest, if `can_slice`.
   Tensor slice(const Slab& slab) const;
   bool can_slice() const;
+
+  /// Whether many thin slabs of the outermost axis cost no more than the whole.
+  bool slices_thinly() const;
 
   /// Loads the elements in order, those of a large tensor in several parts, until `visit` gives false. Returns what it
   /// gave last.

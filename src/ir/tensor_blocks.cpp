@@ -9,10 +9,12 @@
 namespace regraft {
 namespace {
 
-constexpr uint64_t kBlockSize = uint64_t{16} << 20U;
+/// With its operands, it stays in a core's cache.
+constexpr uint64_t kBlockSize = uint64_t{128} << 10U;
 
-/// Each block of a transposed weight reads from all of its rows, so more blocks would take quadratic time.
-constexpr uint64_t kMostBlocks = 32;
+/// Each block of a transposed weight reads from all of its rows, so many blocks would take quadratic time.
+constexpr uint64_t kSmallestGatheredBlock = uint64_t{16} << 20U;
+constexpr uint64_t kMostGatheredBlocks = 32;
 
 /// Reading across a gap of this size costs as much as a system call.
 constexpr uint64_t kLargestGap = 4096;
@@ -39,11 +41,13 @@ void read_runs(const MappedFile& file, uint64_t offset, uint64_t run, uint64_t s
 
 bool Tensor::can_slice() const {
   if (bit_width(dtype_) < 8) return false;
-  return !storage_->compute || (storage_->compute_slice && storage_->computed_extents == extents_);
+  return !storage_->compute || (storage_->slicer.compute && storage_->computed_extents == extents_);
 }
 
+bool Tensor::slices_thinly() const { return can_slice() && !storage_->slicer.gathers; }
+
 Tensor Tensor::slice(const Slab& slab) const {
-  if (storage_->compute) return storage_->compute_slice(slab);
+  if (storage_->compute) return storage_->slicer.compute(slab);
   Extents extents = extents_;
   extents[slab.axis] = slab.count;
   if (is_splat()) return splat(storage_->repeated, std::move(extents)).loaded();
@@ -65,9 +69,9 @@ Tensor Tensor::slice(const Slab& slab) const {
 bool Tensor::for_each_block(FunctionRef<bool(const Tensor&)> visit) const {
   if (storage_->in_memory || dtype_ == DType::kString || byte_size() <= kBlockSize) return visit(loaded());
   const Tensor whole = reshaped(storage_->compute ? storage_->computed_extents : Extents{size_});
-  if (!whole.can_slice()) return visit(loaded());
+  const uint64_t block_size = whole.slices_thinly() ? kBlockSize : std::max(byte_size() / kMostGatheredBlocks, kSmallestGatheredBlock);
+  if (!whole.can_slice() || byte_size() <= block_size) return visit(loaded());
   const auto outermost = std::ranges::find_if(whole.extents_, [](int64_t extent) { return extent > 1; });
-  const uint64_t block_size = std::max(byte_size() / kMostBlocks, kBlockSize);
   const auto rows = std::max<int64_t>(1, block_size / (byte_size() / *outermost));
   for (Slab slab{static_cast<size_t>(outermost - whole.extents_.begin())}; slab.first < *outermost;
        slab.first += rows) {

@@ -15,7 +15,7 @@ struct Tensor::Storage {
   int depth = 0;
 
   /// It counts in these extents, whatever those of a tensor that shares the storage.
-  Slicer compute_slice;
+  Slicer slicer{};
   Extents computed_extents;
 };
 

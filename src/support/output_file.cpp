@@ -45,13 +45,12 @@ std::string claim_name(const std::string& beside, FunctionRef<int(const char*)> 
 
 }  // namespace
 
-OutputFile::OutputFile(std::string path)
-    : path_(std::move(path)), buffer_(std::make_unique_for_overwrite<std::byte[]>(kBufferSize)) {
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat old {};
-  const bool replaces = ::stat(path_.c_str(), &old) == 0;
-  if (replaces && !S_ISREG(old.st_mode))
+  replaces_ = ::stat(path_.c_str(), &old) == 0;
+  if (replaces_ && !S_ISREG(old.st_mode))
     refuse(S_ISDIR(old.st_mode) ? "it is a directory" : "it is not a regular file");
-  const mode_t mode = replaces ? 0600 : 0666;
+  const mode_t mode = replaces_ ? 0600 : 0666;
   descriptor_ = open_nameless(path_, mode);
   if (descriptor_ < 0) {
     temporary_path_ = claim_name(path_, [&](const char* name) {
@@ -59,7 +58,8 @@ OutputFile::OutputFile(std::string path)
     });
   }
   if (descriptor_ < 0) refuse(std::strerror(errno));
-  if (replaces) set_permissions(old.st_mode);
+  if (replaces_) set_permissions(old.st_mode);
+  blocks_.emplace(descriptor_, path_);
 }
 
 void OutputFile::set_permissions(uint32_t mode) {
@@ -68,49 +68,26 @@ void OutputFile::set_permissions(uint32_t mode) {
 }
 
 OutputFile::~OutputFile() {
+  blocks_.reset();
   if (descriptor_ >= 0) ::close(descriptor_);
   if (!temporary_path_.empty()) ::unlink(temporary_path_.c_str());
 }
 
 void OutputFile::refuse(std::string_view cause) const { fail("{}: cannot write: {}", printable(path_), cause); }
 
-void OutputFile::write_through(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) refuse(std::strerror(errno));
-    bytes = bytes.subspan(static_cast<size_t>(count));
-  }
-}
-
-void OutputFile::flush() { write_through({buffer_.get(), std::exchange(buffered_, 0)}); }
-
-void OutputFile::write(std::span<const std::byte> bytes) {
-  size_ += bytes.size();
-  if (buffered_ + bytes.size() > kBufferSize) flush();
-  if (bytes.size() >= kBufferSize) return write_through(bytes);
-  std::ranges::copy(bytes, buffer_.get() + buffered_);
-  buffered_ += bytes.size();
-}
-
-void OutputFile::write(const FileRange& range) {
-  size_ += range.size;
-  for (uint64_t done = 0; done < range.size;) {
-    if (buffered_ == kBufferSize) flush();
-    const size_t count = std::min<uint64_t>(range.size - done, kBufferSize - buffered_);
-    range.file->read(range.offset + done, {buffer_.get() + buffered_, count});
-    buffered_ += count;
-    done += count;
-  }
+void OutputFile::reserve(uint64_t size) {
+  // This saves ext4 a fifth of its work. It would also keep ext4 from storing the data before a rename that replaces a
+  // file, and so from leaving one of the two whole after a power cut. Where it fails, writing tells why.
+  if (!replaces_) ::fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(blocks_->size()), static_cast<off_t>(size));
 }
 
 bool OutputFile::has_contents_of(const MappedFile& other) {
-  flush();
+  blocks_->flush();
   return same_contents(MappedFile(temporary_path_.empty() ? link_to(descriptor_) : temporary_path_), other);
 }
 
 void OutputFile::commit() {
-  flush();
+  blocks_->flush();
   if (temporary_path_.empty()) {
     temporary_path_ = claim_name(path_, [this](const char* name) {
       return ::linkat(AT_FDCWD, link_to(descriptor_).c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);

@@ -2,11 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "support/block_writer.h"
 #include "support/mapped_file.h"
 
 namespace regraft {
@@ -21,14 +22,17 @@ class OutputFile {
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
-  void write(std::span<const std::byte> bytes);
+  /// Says how many more bytes will come, which makes writing them faster.
+  void reserve(uint64_t size);
+
+  void write(std::span<const std::byte> bytes) { blocks_->write(bytes); }
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
 
   /// Takes a bounded amount of memory, however large the range.
-  void write(const FileRange& range);
+  void write(const FileRange& range) { blocks_->write(range); }
 
   /// The bytes written so far.
-  uint64_t size() const { return size_; }
+  uint64_t size() const { return blocks_->size(); }
 
   /// Whether the bytes written so far are those of `other`.
   bool has_contents_of(const MappedFile& other);
@@ -40,15 +44,12 @@ class OutputFile {
 
  private:
   [[noreturn]] void refuse(std::string_view cause) const;
-  void write_through(std::span<const std::byte> bytes);
-  void flush();
 
   std::string path_;
   std::string temporary_path_;
   int descriptor_ = -1;
-  std::unique_ptr<std::byte[]> buffer_;
-  size_t buffered_ = 0;
-  uint64_t size_ = 0;
+  bool replaces_ = false;
+  std::optional<BlockWriter> blocks_;
 };
 
 /// Compares two files in a bounded amount of memory.

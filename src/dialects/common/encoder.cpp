@@ -100,6 +100,7 @@ void Encoder::visit(FunctionRef<void(std::string_view)> take_bytes,
 }
 
 void Encoder::write_to(OutputFile& file) const {
+  file.reserve(size());
   visit([&file](std::string_view bytes) { file.write(bytes); }, [&file](const FileRange& range) { file.write(range); });
 }
 

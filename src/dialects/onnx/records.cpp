@@ -82,7 +82,7 @@ Tensor decode_typed_data(std::string_view record, DType dtype, const Extents& ex
       for_each_varint(field.bytes, add);
     } else {
       if (field.bytes.size() % width != 0 || field.bytes.size() / width > expected - count) refuse_count(tensor);
-      std::ranges::copy(std::as_bytes(std::span(field.bytes)), bytes.subspan(width * count).begin());
+      field.bytes.copy(reinterpret_cast<char*>(bytes.subspan(width * count).data()), field.bytes.size());
       count += field.bytes.size() / width;
     }
   }

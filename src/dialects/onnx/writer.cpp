@@ -82,6 +82,7 @@ class Destination {
       size += file->contents().size();
       if (old_files_.contains(location)) continue;
       OutputFile copy(path_of(location));
+      copy.reserve(file->contents().size());
       copy.write(FileRange{file, 0, file->contents().size()});
       commit_data(copy, location);
     }

@@ -93,7 +93,7 @@ Tensor continued(const Tensor& list, const Extents& extents) {
   }
   const std::span<std::byte> all = whole.mutable_bytes();
   const auto size = static_cast<size_t>(bit_width(list.dtype()) / 8);
-  std::ranges::copy(list.bytes(), all.begin());
+  std::copy_n(list.bytes().data(), list.byte_size(), all.data());
   for (size_t at = list.byte_size(); at < all.size(); ++at) all[at] = all[at - size];
   return whole;
 }

@@ -81,6 +81,7 @@ void Buffers::write(std::string flat_buffer, OutputFile& file) const {
     }
     end = start + payloads_[i].size;
   }
+  file.reserve(end);
   file.write(flat_buffer);
   for (const size_t i : order) {
     const Payload& payload = payloads_[i];
@@ -89,7 +90,12 @@ void Buffers::write(std::string flat_buffer, OutputFile& file) const {
     file.write(lead);
     if (const auto* range = std::get_if<FileRange>(&payload.bytes)) file.write(*range);
     if (const auto* text = std::get_if<std::string>(&payload.bytes)) file.write(*text);
-    if (const auto* tensor = std::get_if<Tensor>(&payload.bytes)) file.write(tensor->loaded().bytes());
+    if (const auto* tensor = std::get_if<Tensor>(&payload.bytes)) {
+      tensor->for_each_block([&file](const Tensor& block) {
+        file.write(block.bytes());
+        return true;
+      });
+    }
   }
 }
 

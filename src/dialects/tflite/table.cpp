@@ -151,7 +151,7 @@ std::vector<int64_t> Table::integers(std::string_view field) const {
 std::vector<float> Table::numbers(std::string_view field) const {
   const std::string_view elements = bytes(field);
   std::vector<float> values(elements.size() / sizeof(float));
-  std::ranges::copy(elements, reinterpret_cast<char*>(values.data()));
+  std::copy_n(elements.data(), elements.size(), reinterpret_cast<char*>(values.data()));
   return values;
 }
 

@@ -196,6 +196,7 @@ uint64_t write_file(Model& model, const std::string& path) {
   const FileState& state = state_of(model);
   OutputFile file(path);
   if (state.file && fingerprint(model) == state.fingerprint_when_read) {
+    file.reserve(state.file->contents().size());
     file.write(FileRange{state.file, 0, state.file->contents().size()});
   } else {
     try {
