@@ -90,8 +90,7 @@ Report summarize(const RewriteReport& rewrites, const RuleSet& set) {
 std::string failure_of(const Verdict& verdict) {
   if (!verdict.fault) return fmt::format("{}; no rewrite is at fault: {}", *verdict.difference, verdict.other_cause);
   const Fault& fault = *verdict.fault;
-  return fmt::format("{}; at fault is {} ({}): {}", *verdict.difference, printable(fault.rule),
-                     fault.file.empty() ? "built in" : fmt::format("{}:{}", printable(fault.file), fault.line),
+  return fmt::format("{}; at fault is {} ({}): {}", *verdict.difference, printable(fault.rule), fault.place(),
                      fault.difference);
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 void require_evaluable(Model& model, std::string_view which) {
   std::string names;
-  for (const std::string& name : unevaluable_operators(model)) names += (names.empty() ? "" : ", ") + printable(name);
+  for (const std::string& name : unevaluable_operators(model)) add_item(names, printable(name));
   if (!names.empty()) fail("{} has operators that cannot be evaluated: {}", which, names);
 }
 

@@ -40,13 +40,14 @@ class Check {
       : transformation_(transformation), inputs_(inputs), tolerance_(tolerance) {}
 
   Verdict run(Model& model) {
-    record_baseline(runnable(model));
+    const bool is_evaluable = unevaluable_operators(model).empty() || inline_calls_in_copy();
+    record_baseline(inlined_ ? *inlined_ : model, is_evaluable);
     transform(model);
     if (!verdict_.fault) compare_results(model);
     if (verdict_.fault && verdict_.fault->file.empty()) trace_to_rule(transformation_, tolerance_, *verdict_.fault);
     for (const auto& [kind, count] : unchecked_) {
       verdict_.not_covered.push_back(
-          fmt::format("{} rewrite{} by {}: {}", count, count == 1 ? "" : "s", printable(kind.first), kind.second));
+          fmt::format("{} by {}: {}", counted(count, "rewrite"), printable(kind.first), kind.second));
     }
     if (verdict_.runs.empty() && verdict_.rewrites_alone == 0 && (verdict_.rewrites > 0 || inputs_may_help_))
       throw Uncheckable(obstacle_ + (inputs_may_help_ ? kHelpWithInputs : kHelp));
@@ -67,22 +68,20 @@ class Check {
     };
   }
 
-  /// The model itself, unless only a copy with its calls inlined can be evaluated.
-  Model& runnable(Model& model) {
-    if (unevaluable_operators(model).empty()) return model;
+  /// Keeps the copy if that can be evaluated.
+  bool inline_calls_in_copy() {
     try {
       inlined_ = transformation_.load_again();
       transformation_.inline_calls(*inlined_);
-      if (unevaluable_operators(*inlined_).empty()) return *inlined_;
+      if (unevaluable_operators(*inlined_).empty()) return true;
     } catch (const Error&) {
       // A damaged function is no obstacle to checking the rewrites around its call.
     }
     inlined_.reset();
-    return model;
+    return false;
   }
 
-  void record_baseline(Model& model) {
-    const bool is_evaluable = unevaluable_operators(model).empty();
+  void record_baseline(Model& model, bool is_evaluable) {
     const RunListener listener = listener_for(model, "Running the original");
     try {
       if (inputs_) require_fitting_inputs(model, *inputs_);
@@ -193,6 +192,8 @@ class Check {
 };
 
 }  // namespace
+
+std::string Fault::place() const { return file.empty() ? "built in" : fmt::format("{}:{}", printable(file), line); }
 
 Verdict check_transformation(Model& model, const Transformation& transformation,
                              const std::optional<NamedTensors>& inputs, double tolerance) {

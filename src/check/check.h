@@ -46,6 +46,9 @@ struct Fault {
 
   /// What it did to its own results. This and all other prose below is safe to print.
   std::string difference;
+
+  /// As in "my.rules:12".
+  std::string place() const;
 };
 
 struct Verdict {

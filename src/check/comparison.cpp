@@ -65,7 +65,7 @@ std::optional<std::string> compare_elements(const Tensor& wanted, const Tensor& 
 
 std::string names_of(const NamedTensors& tensors) {
   std::string names;
-  for (const auto& entry : tensors) names += (names.empty() ? "" : ", ") + string_literal(entry.first);
+  for (const auto& entry : tensors) add_item(names, string_literal(entry.first));
   return names;
 }
 

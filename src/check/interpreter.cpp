@@ -285,7 +285,7 @@ std::vector<Datum> run_node(Node& node, FunctionRef<Datum(const Value&)> read) {
 
 NamedTensors run_model(Model& model, const NamedTensors& inputs, const RunListener& listener) {
   std::string unevaluable;
-  for (const std::string& name : unevaluable_operators(model)) unevaluable += (unevaluable.empty() ? "" : ", ") + name;
+  for (const std::string& name : unevaluable_operators(model)) add_item(unevaluable, printable(name));
   if (!unevaluable.empty()) fail("these operators cannot be evaluated: {}", unevaluable);
   const Graph& graph = model.graph();
   for (const Value* output : graph.outputs()) require_tensor(*output, "output");

@@ -22,11 +22,10 @@ Json json_of(const Fault& fault) {
 }
 
 void report_fault(Report& report, const Fault& fault, int64_t rewrites) {
-  const std::string place = fault.file.empty() ? "built in" : fmt::format("{}:{}", printable(fault.file), fault.line);
-  report.line("  At fault: {} ({}), in rewrite {} of {}", printable(fault.rule), place, fault.number, rewrites);
+  report.line("  At fault: {} ({}), in rewrite {} of {}", printable(fault.rule), fault.place(), fault.number, rewrites);
   std::string nodes;
   for (const auto& [name, op] : std::span(fault.nodes).first(std::min(kMostShown, fault.nodes.size())))
-    nodes += printable(fmt::format("{}{} '{}'", nodes.empty() ? "" : ", ", op, name));
+    add_item(nodes, printable(fmt::format("{} '{}'", op, name)));
   if (fault.nodes.size() > kMostShown) nodes += fmt::format(" and {} more", fault.nodes.size() - kMostShown);
   report.line("  Nodes: {}", nodes);
   report.line("  There: {}", fault.difference);

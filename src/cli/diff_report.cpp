@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/counted.h"
 #include "cli/page_graph.h"
 #include "support/text.h"
 
@@ -54,7 +53,7 @@ void report_regions(Report& report, const Changes& changes) {
   for (const auto& group : std::span(groups).first(std::min(groups.size(), kMostGroupsShown))) {
     std::string names;
     for (const ChangedRegion* region : std::span(group).first(std::min(group.size(), kMostPlacesShown)))
-      names += fmt::format("{}'{}'", names.empty() ? "" : ", ", printable(place_of(changes, *region)));
+      add_item(names, fmt::format("'{}'", printable(place_of(changes, *region))));
     report.line("{:5} x {}\n        at {}{}", group.size(), group[0]->summary, names,
                 group.size() > kMostPlacesShown ? ", ..." : "");
     shown += group.size();

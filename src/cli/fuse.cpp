@@ -85,7 +85,7 @@ class Fuse final : public Command {
   static void undo(Model& model, Report& report) {
     try {
       const int64_t count = fuse::undo_fusion(model);
-      report.line("Undid {} fused node{}.", count, count == 1 ? "" : "s");
+      report.line("Undid {}.", counted(count, "fused node"));
       report.json.set("undone", count);
     } catch (const Error& error) {
       fail("{}: {}", printable(model.path), error.what());

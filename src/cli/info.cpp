@@ -80,7 +80,7 @@ void report_file(Report& report, const Model& model) {
   std::string versions;
   for (const Opset& opset : model.graph().opsets) {
     opsets.set(opset.domain, opset.version);
-    versions += fmt::format("{}{} {}", versions.empty() ? "" : ", ", printable(opset.domain), opset.version);
+    add_item(versions, fmt::format("{} {}", printable(opset.domain), opset.version));
   }
   const int64_t nodes = model.node_count();
   report.line("{}: {}, {} nodes", printable(model.path), readable_size(model.file_size), nodes);

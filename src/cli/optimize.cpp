@@ -17,8 +17,7 @@ namespace {
 void report_obstacle(Report& report, std::string_view key, const OperatorCounts& counts, std::string_view note) {
   report.json.set(key, Json::object_of(counts));
   std::string list;
-  for (const auto& [name, count] : counts)
-    list += fmt::format("{}{} ({})", list.empty() ? "" : ", ", printable(name), count);
+  for (const auto& [name, count] : counts) add_item(list, fmt::format("{} ({})", printable(name), count));
   if (!list.empty()) report.line("note: {}: {}", note, list);
 }
 

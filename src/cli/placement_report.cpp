@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/counted.h"
 #include "cli/page_graph.h"
 #include "support/text.h"
 
@@ -163,7 +162,7 @@ class PlacementReport {
     for (const auto& group : std::span(groups).first(std::min(groups.size(), kMostReasonsShown))) {
       std::string names;
       for (const LeftOut* entry : std::span(group).first(std::min(group.size(), kMostNodesShown)))
-        names += fmt::format("{}'{}'", names.empty() ? "" : ", ", printable(label(*entry->node)));
+        add_item(names, fmt::format("'{}'", printable(label(*entry->node))));
       report.line("  {} {} ({}{})\n    {}", group.size(), printable(op_of(*group[0]->node)), names,
                   group.size() > kMostNodesShown ? ", ..." : "", group[0]->reason);
     }

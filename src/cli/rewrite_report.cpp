@@ -16,7 +16,7 @@ Json labels(std::span<Node* const> nodes) {
 
 std::string operators(std::span<Node* const> nodes) {
   std::string text;
-  for (const Node* node : nodes) text += (text.empty() ? "" : ", ") + printable(node->op().name);
+  for (const Node* node : nodes) add_item(text, printable(node->op().name));
   return text.empty() ? "no new node" : text;
 }
 

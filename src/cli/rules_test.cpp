@@ -136,8 +136,7 @@ class RulesTest final : public Command {
   static void describe(const Rule& rule, const RuleTest& test, Report& report) {
     const std::string head =
         fmt::format("{:<9} {}", kOutcomes[static_cast<size_t>(test.outcome)], printable(rule.name));
-    if (test.outcome == Outcome::kPassed)
-      return report.line("{} ({} graph{})", head, test.cases, test.cases == 1 ? "" : "s");
+    if (test.outcome == Outcome::kPassed) return report.line("{} ({})", head, counted(test.cases, "graph"));
     if (test.outcome == Outcome::kSkipped) return report.line("{} ({})", head, test.reason);
     report.line("{} ({}): {}", head, rule.location.file_and_line(), test.reason);
     if (test.outcome == Outcome::kUntested) {
@@ -152,7 +151,7 @@ class RulesTest final : public Command {
     report.text += "  on this graph, whose inputs have the values shown:\n" + indented(test.counterexample);
     if (!test.rewritten.empty()) report.text += "  which becomes:\n" + indented(test.rewritten);
     std::string tags;
-    for (const std::string_view tag : test.missing_tags) tags += fmt::format("{}{}", tags.empty() ? "" : ", ", tag);
+    for (const std::string_view tag : test.missing_tags) add_item(tags, tag);
     if (!tags.empty()) report.line("  help: it passes if it is tagged [{}]", tags);
   }
 

@@ -7,7 +7,6 @@
 #include <unordered_map>
 
 #include "ir/inference.h"
-#include "ir/text/spelling.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -42,7 +41,7 @@ std::string list_operators(const FlatGraph& graph, std::span<const Index> vertic
   }
   std::string list;
   for (const auto& [op, count] : counts)
-    text::add_item(list, printable(count > 1 ? fmt::format("{} {}", count, op) : std::string(op)));
+    add_item(list, printable(count > 1 ? fmt::format("{} {}", count, op) : std::string(op)));
   if (others > 0) list += fmt::format(" and {} more", others);
   return list.empty() ? "nothing" : list;
 }
@@ -58,7 +57,7 @@ std::string summarize(const Changes& changes, const ChangedRegion& region) {
   std::ranges::sort(keys);
   keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
   std::string list;
-  for (size_t i = 0; i < std::min(keys.size(), kMostOperatorsNamed); ++i) text::add_item(list, printable(keys[i]));
+  for (size_t i = 0; i < std::min(keys.size(), kMostOperatorsNamed); ++i) add_item(list, printable(keys[i]));
   return fmt::format("{}: {}{}", before, list, keys.size() > kMostOperatorsNamed ? ", ..." : "");
 }
 

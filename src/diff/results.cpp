@@ -8,7 +8,6 @@
 
 #include "check/baseline.h"
 #include "diff/pairing.h"
-#include "ir/text/spelling.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -163,7 +162,7 @@ Results compare_results(Model& a, Model& b, const std::optional<NamedTensors>& i
   if (inputs) require_fitting_inputs(a, *inputs);
   for (Model* model : {&a, &b}) {
     std::string names;
-    for (const std::string& name : unevaluable_operators(*model)) text::add_item(names, printable(name));
+    for (const std::string& name : unevaluable_operators(*model)) add_item(names, printable(name));
     if (!names.empty())
       return {fmt::format("{} has operators that cannot be evaluated: {}", model == &a ? 'A' : 'B', names)};
   }

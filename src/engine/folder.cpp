@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cfenv>
 
-#include "engine/underflow.h"
+#include "engine/float_range.h"
 #include "ir/dialect.h"
 #include "ir/evaluation.h"
 #include "support/error.h"
@@ -96,15 +96,6 @@ bool reads_large_splat(const Node& node) {
   });
 }
 
-bool overflowed() { return std::fetestexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO) != 0; }
-
-/// Judges the floating-point exceptions that computing `result` raised.
-bool left_range(const Tensor& result, Folder::Care care) {
-  if (overflowed()) return true;
-  return care == Folder::Care::kOverflowAndUnderflow && std::fetestexcept(FE_UNDERFLOW) != 0 &&
-         !tolerates_underflow(result);
-}
-
 /// Computes parts of the result from parts of the operands. Empty if that cannot be done.
 Tensor::Slicer slicer_of(const Node& node, const std::vector<Datum>& operands) {
   const auto can_slice = [size = element_count(*node.result()->type.shape).value()](const Datum& operand) {
@@ -113,8 +104,8 @@ Tensor::Slicer slicer_of(const Node& node, const std::vector<Datum>& operands) {
   const bool is_local = node.op().has(Op::kElementwise) || node.op().source_axis != nullptr;
   if (!is_local || !std::ranges::all_of(operands, can_slice)) return {};
   const bool gathers = node.op().source_axis != nullptr || !std::ranges::all_of(operands, [](const Datum& operand) {
-    return !operand.tensor || operand.tensor.slices_thinly();
-  });
+                         return !operand.tensor || operand.tensor.slices_thinly();
+                       });
   const auto compute = [&node, operands, rank = *node.result()->type.rank()](Tensor::Slab slab) {
     std::vector<Datum> parts = operands;
     for (Datum& part : parts) {
@@ -127,18 +118,6 @@ Tensor::Slicer slicer_of(const Node& node, const std::vector<Datum>& operands) {
     return evaluate(node, std::move(parts))[0].tensor;
   };
   return {compute, gathers};
-}
-
-/// Computes `result` and forgets it again.
-bool stays_in_range(const Tensor& result, Folder::Care care) {
-  bool is_whole = false;
-  std::feclearexcept(FE_ALL_EXCEPT);
-  const bool blocks_stay = result.for_each_block([&](const Tensor& block) {
-    is_whole = block.size() == result.size();
-    return !left_range(block, care) && std::feclearexcept(FE_ALL_EXCEPT) == 0;
-  });
-  // An underflow that is too much for one block may be harmless beside the others.
-  return blocks_stay || (!is_whole && !overflowed() && !left_range(result.loaded(), care));
 }
 
 /// `fits` says whether results of a size may be kept.
@@ -160,13 +139,14 @@ Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uin
   }
   const bool defers = size > kLargestKept && can_defer(node, depth);
   const bool checks = care >= Folder::Care::kOverflow && node.op().has(Op::kElementwise) && node.op().has(Op::kTotal);
+  const auto underflow = care == Folder::Care::kOverflowAndUnderflow ? Underflow::kOnlyIfHarmless : Underflow::kAllowed;
   std::vector<Datum> results;
   try {
     if (defers) {
       const auto later = [&node, operands] { return evaluate(node, operands)[0].tensor; };
       const Type& type = node.result()->type;
       const Tensor result = Tensor::deferred(type.dtype, *type.extents(), later, depth, slicer_of(node, operands));
-      if (checks && !stays_in_range(result, care)) return {Outcome::kOutOfRange, {}};
+      if (checks && !stays_in_range(node, result, underflow)) return {Outcome::kOutOfRange, {}};
       return {Outcome::kFolded, {result}};
     }
     if (checks) std::feclearexcept(FE_ALL_EXCEPT);
@@ -174,7 +154,7 @@ Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uin
   } catch (const Error&) {
     return {Outcome::kNotEvaluated, {}};
   }
-  if (checks && left_range(results[0].tensor, care)) return {Outcome::kOutOfRange, {}};
+  if (checks && left_range(results[0].tensor, underflow)) return {Outcome::kOutOfRange, {}};
   Folder::Result folded{Outcome::kFolded, {}};
   uint64_t total = 0;
   for (size_t i = 0; i < results.size(); ++i) {

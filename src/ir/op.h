@@ -59,6 +59,9 @@ struct Op {
 
     /// It only stores a constant: node counts leave it out.
     kLiteral = 1U << 7U,
+
+    /// The result is the product of its two operands.
+    kMultiplies = 1U << 8U,
   };
 
   std::string domain;  ///< A dialect's name, or the domain of a custom operator.

@@ -67,8 +67,7 @@ Tensor Tensor::splat(const Tensor& element, Extents extents) {
   return tensor;
 }
 
-Tensor Tensor::deferred(DType dtype, Extents extents, std::function<Tensor()> compute, int depth,
-                        Slicer slicer) {
+Tensor Tensor::deferred(DType dtype, Extents extents, std::function<Tensor()> compute, int depth, Slicer slicer) {
   Tensor tensor(dtype, std::move(extents));
   tensor.storage_->compute = std::move(compute);
   tensor.storage_->depth = depth;

@@ -69,7 +69,8 @@ Tensor Tensor::slice(const Slab& slab) const {
 bool Tensor::for_each_block(FunctionRef<bool(const Tensor&)> visit) const {
   if (storage_->in_memory || dtype_ == DType::kString || byte_size() <= kBlockSize) return visit(loaded());
   const Tensor whole = reshaped(storage_->compute ? storage_->computed_extents : Extents{size_});
-  const uint64_t block_size = whole.slices_thinly() ? kBlockSize : std::max(byte_size() / kMostGatheredBlocks, kSmallestGatheredBlock);
+  const uint64_t block_size =
+      whole.slices_thinly() ? kBlockSize : std::max(byte_size() / kMostGatheredBlocks, kSmallestGatheredBlock);
   if (!whole.can_slice() || byte_size() <= block_size) return visit(loaded());
   const auto outermost = std::ranges::find_if(whole.extents_, [](int64_t extent) { return extent > 1; });
   const auto rows = std::max<int64_t>(1, block_size / (byte_size() / *outermost));

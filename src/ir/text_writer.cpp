@@ -14,7 +14,6 @@
 namespace regraft {
 namespace {
 
-using text::add_item;
 using text::spell_name;
 
 constexpr int64_t kLargestInline = 8;

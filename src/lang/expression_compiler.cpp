@@ -123,8 +123,8 @@ void check_argument_count(const Syntax& call, const Scope& scope, size_t least, 
   const size_t given = call.children.size() - 1;
   if (given >= least && given <= most) return;
   const size_t wanted = given < least ? least : most;
-  scope.fail_at(call, fmt::format("'{}' takes {} argument{}, not {}", printable(call.children[0].text), wanted,
-                                  wanted == 1 ? "" : "s", given));
+  scope.fail_at(
+      call, fmt::format("'{}' takes {}, not {}", printable(call.children[0].text), counted(wanted, "argument"), given));
 }
 
 const BuiltinFunction* function_called(std::string_view name, const Module& module) {

@@ -181,8 +181,7 @@ void RuleSet::declare(Module& module, const Declaration& declaration) {
   if (declaration.kind == Declaration::Kind::kDialect) {
     if (find_dialect(name.text) == nullptr) {
       std::string known;
-      for (const Dialect* dialect : dialects())
-        known += fmt::format("{}{}", known.empty() ? "" : ", ", dialect->name());
+      for (const Dialect* dialect : dialects()) add_item(known, dialect->name());
       module.source.fail_at(name.span, fmt::format("there is no dialect '{}'", printable(name.text)),
                             "the dialects are: " + known);
     }

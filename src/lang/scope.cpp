@@ -14,8 +14,6 @@ namespace {
 constexpr std::array<std::string_view, 7> kReservedNames = {"_", "const", "none", "true", "false", "inf", "nan"};
 constexpr size_t kDeepestExpansion = 32;
 
-std::string counted(size_t count) { return fmt::format("{} operand{}", count, count == 1 ? "" : "s"); }
-
 }  // namespace
 
 Slot Scope::find(std::string_view name) const {
@@ -109,7 +107,7 @@ void Scope::check_operand_count(const Op& op, const Syntax& call, size_t least, 
   if (op.dialect == nullptr || (most >= fewest && least <= all)) return;
   fail_at(call,
           fmt::format("{} takes {}{}, not {}", op.name, fewest == all ? "" : (most < fewest ? "at least " : "at most "),
-                      counted(most < fewest ? fewest : all), most < fewest ? most : least),
+                      counted(most < fewest ? fewest : all, "operand"), most < fewest ? most : least),
           most < fewest ? "in a pattern, '_' stands for any operand and '_...' for any number of them" : "");
 }
 

@@ -270,7 +270,7 @@ std::string to_string(const Term& term) {
     return "[" + text + (list->size() > kMostShown ? ", ...]" : "]");
   }
   if (const auto* attributes = term.get<Term::Attributes>()) {
-    for (const Attribute& attribute : *attributes) text += (text.empty() ? "" : ", ") + printable(attribute.name);
+    for (const Attribute& attribute : *attributes) add_item(text, printable(attribute.name));
     return "{" + text + "}";
   }
   return term.is_none() ? "none" : "unknown";

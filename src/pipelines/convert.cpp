@@ -71,7 +71,7 @@ const Route& route_between(std::string_view from, std::string_view to) {
   std::string known;
   for (const Route& route : kRoutes) {
     if (route.from == from && route.to == to) return route;
-    known += fmt::format("{}{} to {}", known.empty() ? "" : ", ", route.from, route.to);
+    add_item(known, fmt::format("{} to {}", route.from, route.to));
   }
   fail("there is no conversion from the dialect {} to {}\nhelp: there are these: {}", printable(from), to, known);
 }

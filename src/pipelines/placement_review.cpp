@@ -17,8 +17,7 @@ std::string tally(std::span<const Node* const> nodes, std::string_view dialect) 
   std::map<std::string, int64_t> counts;
   for (const Node* node : nodes) ++counts[node->op().qualified_name(dialect)];
   std::string text;
-  for (const auto& [name, count] : counts)
-    text += fmt::format("{}{} ({})", text.empty() ? "" : ", ", printable(name), count);
+  for (const auto& [name, count] : counts) add_item(text, fmt::format("{} ({})", printable(name), count));
   return text;
 }
 

@@ -143,8 +143,7 @@ void refuse_unconverted(const Model& model, std::span<Node* const> left, std::st
                                            count > 1 ? fmt::format(" and {} more", count - 1) : "", reason));
   }
   if (steered > 0) list += fmt::format("\n  {} other nodes, which lie in or behind that control flow", steered);
-  fail("{} node{} cannot be converted to {}:{}{}", left.size(), left.size() == 1 ? "" : "s", format, list,
-       cuts(model.graph(), left));
+  fail("{} cannot be converted to {}:{}{}", counted(left.size(), "node"), format, list, cuts(model.graph(), left));
 }
 
 }  // namespace regraft

@@ -124,9 +124,9 @@ std::vector<FlexOperator> convert_to_tflite(Model& model, RuleSet& set, FlexMode
   for (Node* node : left) flex.push_back({node, flex_reason(*node, entry, tree, lowerings)});
   if (!left.empty()) {
     model.warnings.push_back(
-        fmt::format("the model has {} Flex operator{}, so it needs a runtime with the Flex delegate, such as "
+        fmt::format("the model has {}, so it needs a runtime with the Flex delegate, such as "
                     "TensorFlow 2.19's interpreter; LiteRT and TFLite Micro have none",
-                    left.size(), left.size() == 1 ? "" : "s"));
+                    counted(left.size(), "Flex operator")));
   }
   return flex;
 }

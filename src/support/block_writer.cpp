@@ -29,7 +29,8 @@ constexpr uint64_t kBlocksWithoutHelper = 2;
 
 }  // namespace
 
-/// Full blocks on their way to the file. Linux lets one thread at a time write to a file, but the other reads meanwhile.
+/// Full blocks on their way to the file. Linux lets one thread at a time write to a file, but the other reads
+/// meanwhile.
 class BlockWriter::Queue {
  public:
   Queue(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
@@ -124,7 +125,8 @@ class BlockWriter::Queue {
   std::thread helper_;
 };
 
-BlockWriter::BlockWriter(int descriptor, std::string path) : queue_(std::make_unique<Queue>(descriptor, std::move(path))) {}
+BlockWriter::BlockWriter(int descriptor, std::string path)
+    : queue_(std::make_unique<Queue>(descriptor, std::move(path))) {}
 BlockWriter::~BlockWriter() = default;
 
 void BlockWriter::submit() {

@@ -78,7 +78,8 @@ void OutputFile::refuse(std::string_view cause) const { fail("{}: cannot write: 
 void OutputFile::reserve(uint64_t size) {
   // This saves ext4 a fifth of its work. It would also keep ext4 from storing the data before a rename that replaces a
   // file, and so from leaving one of the two whole after a power cut. Where it fails, writing tells why.
-  if (!replaces_) ::fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(blocks_->size()), static_cast<off_t>(size));
+  if (!replaces_)
+    ::fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(blocks_->size()), static_cast<off_t>(size));
 }
 
 bool OutputFile::has_contents_of(const MappedFile& other) {

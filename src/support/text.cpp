@@ -84,6 +84,15 @@ std::string did_you_mean(std::string_view word, std::span<const std::string_view
   return best ? fmt::format("did you mean '{}'?", printable(*best)) : "";
 }
 
+void add_item(std::string& list, std::string_view item) {
+  if (!list.empty()) list += ", ";
+  list += item;
+}
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string readable_size(uint64_t bytes) {
   const auto size = static_cast<double>(bytes);
   if (size >= 1e9) return fmt::format("{:.2f} GB", size / 1e9);

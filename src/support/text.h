@@ -20,6 +20,12 @@ std::optional<std::string_view> closest(std::string_view word, std::span<const s
 /// "did you mean 'x'?", or nothing.
 std::string did_you_mean(std::string_view word, std::span<const std::string_view> candidates);
 
+/// Appends `item` to a list that commas separate.
+void add_item(std::string& list, std::string_view item);
+
+/// As in "1 node" and "2 nodes".
+std::string counted(size_t count, std::string_view noun);
+
 /// As in "46.8 MB".
 std::string readable_size(uint64_t bytes);
 

@@ -1,4 +1,4 @@
-"""Weights above 16 MB are folded, compared and written in blocks."""
+"""Large weights are folded, compared and written in blocks."""
 
 import subprocess
 
@@ -51,6 +51,16 @@ def test_an_overflow_in_the_last_block_stops_a_fold(tmp_path, last, operators):
     w[-1, -1] = last
     signature, body = "(float[1, 2053] x) => (float[1, 2203] y)", "m = MatMul(x, w) y = Mul(m, k)"
     assert oracle.onnx_ops(optimized(tmp_path, signature, body, w=w, k=np.float32(100))[1]) == operators
+
+
+@pytest.mark.parametrize(
+    ("size", "factor", "operators"),
+    [(1, 0.125, ["MatMul"]), (1e-30, 1e-20, ["MatMul", "Mul"]), (1e-30, 0.5, ["MatMul"])],
+)
+def test_a_shrinking_scale_folds_unless_all_weights_would_vanish(tmp_path, size, factor, operators):
+    w = noise(300, 300) * np.float32(size)
+    signature, body = "(float[1, 300] x) => (float[1, 300] y)", "m = MatMul(x, w) y = Mul(m, k)"
+    assert oracle.onnx_ops(optimized(tmp_path, signature, body, w=w, k=np.float32(factor))[1]) == operators
 
 
 @pytest.mark.parametrize(("change", "weights_left"), [(0, 1), (1, 2)])

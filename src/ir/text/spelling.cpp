@@ -107,9 +107,4 @@ std::string spell_attribute(const AttributeValue& value) {
   return '@' + spell_name(std::get<AttributeReference>(value).name);
 }
 
-void add_item(std::string& list, std::string_view item) {
-  if (!list.empty()) list += ", ";
-  list += item;
-}
-
 }  // namespace regraft::text

@@ -24,7 +24,4 @@ std::string spell_constant(const Tensor& tensor, std::shared_ptr<const Quantizat
 /// Requires a value that is neither a graph nor opaque.
 std::string spell_attribute(const AttributeValue& value);
 
-/// Appends `item` to a list that commas separate.
-void add_item(std::string& list, std::string_view item);
-
 }  // namespace regraft::text
