@@ -44,6 +44,7 @@ endif()
 # Nothing is linked as a shared library: loading one takes longer than optimizing a small model.
 find_path(FMT_HEADERS fmt/core.h REQUIRED)
 find_path(HIGHWAY_HEADERS hwy/highway.h REQUIRED)
+find_package(Threads REQUIRED)
 find_library(XXHASH NAMES libxxhash.a xxhash REQUIRED)
 find_library(ZLIB NAMES libz.a z REQUIRED)
 
@@ -72,7 +73,7 @@ add_custom_command(OUTPUT page_template.cpp
 add_library(regraft_core STATIC ${library_sources} page_template.cpp shipped_packs.cpp)
 target_include_directories(regraft_core PUBLIC src)
 target_include_directories(regraft_core SYSTEM PUBLIC ${FMT_HEADERS} PRIVATE ${HIGHWAY_HEADERS})
-target_link_libraries(regraft_core PRIVATE ${XXHASH} ${ZLIB})
+target_link_libraries(regraft_core PRIVATE ${XXHASH} ${ZLIB} Threads::Threads)
 
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(regraft ${program_sources})

@@ -85,7 +85,8 @@ class Model {
   ~Model();
 
   /// In the model's own format, or as a `.graph`. A failure leaves what was at `path` whole.
-  void save(const std::string& path);
+  /// Returns warnings, as of metadata that the changes made stale.
+  std::vector<std::string> save(const std::string& path);
 
   int64_t node_count() const;
 

@@ -7,6 +7,7 @@
 #include "lang/rule_analysis.h"
 #include "pipelines/shipped_packs.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace regraft::python {
 namespace {
@@ -28,14 +29,6 @@ constexpr std::pair<std::string_view, Kind> kKinds[] = {
     {"test", Kind::kTest},
 };
 
-constexpr std::pair<std::string_view, Rule::Flag> kFlags[] = {
-    {"once", Rule::kOnce},
-    {"keeps_type", Rule::kKeepsType},
-    {"ordered", Rule::kOrdered},
-    {"recomputes", Rule::kRecomputes},
-    {"reorders_rounding", Rule::kReordersRounding},
-};
-
 /// Matches the rule on a detached node that reads `values`, since a root must have a producer.
 bool match_tuple(const HostRule& host, Graph& graph, const nb::list& values, const nb::callable& accept) {
   Node& tuple = graph.make_node(resolve_op("regraft", "tuple"), pointers_in<Value>(values));
@@ -54,11 +47,9 @@ bool match_tuple(const HostRule& host, Graph& graph, const nb::list& values, con
 
 HostRule::HostRule(const std::string& name, nb::handle tags, const std::string& origin) : origin_(origin) {
   rule_.name = name;
-  rule_.tags = to_texts(tags);
+  for (std::string& tag : to_texts(tags)) rule_.add_tag(std::move(tag));
+  if (rule_.has(Rule::kAbstract)) fail("the rule {} cannot be abstract: it runs on real models", printable(name));
   rule_.location = locate(origin, name);
-  for (const auto& [tag, flag] : kFlags) {
-    if (std::ranges::count(rule_.tags, tag) > 0) rule_.flags |= flag;
-  }
 }
 
 Location HostRule::locate(const std::string& origin, const std::string& text) {

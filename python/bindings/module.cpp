@@ -1,12 +1,14 @@
 // The module, and whole models.
 #include "bindings.h"
 #include "dialects/onnx/onnx.h"
+#include "diff/results.h"
 #include "engine/search.h"
 #include "ir/calls.h"
 #include "ir/clone.h"
 #include "ir/dialect.h"
 #include "ir/text_reader.h"
 #include "ir/text_writer.h"
+#include "pipelines/dialects.h"
 #include "pipelines/interface_edits.h"
 #include "pipelines/model_files.h"
 #include "support/error.h"
@@ -49,6 +51,22 @@ Model* instance_for(const Node& call) {
   return instantiate(call, operands).release();
 }
 
+/// Returns the first difference or None, and what was not covered.
+nb::tuple compare(Model& a, Model& b, nb::handle given, double tolerance) {
+  std::optional<NamedTensors> inputs;
+  if (!given.is_none()) {
+    inputs.emplace();
+    for (const auto [name, tensor] : nb::cast<nb::dict>(given))
+      inputs->emplace_back(to_bytes(name), nb::cast<Tensor>(tensor));
+  }
+  diff::freeze_unshared_defaults(a, b);
+  diff::freeze_unshared_defaults(b, a);
+  const diff::Results results = diff::compare_results(a, b, inputs, tolerance);
+  if (results.not_compared) fail("the results cannot be compared: {}", *results.not_compared);
+  return nb::make_tuple(results.difference ? nb::object(from_text(*results.difference)) : nb::none(),
+                        list_of(results.not_covered, from_text));
+}
+
 void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def("dialect", [](Model& model) { return model.dialect; })
@@ -68,6 +86,7 @@ void bind_model(nb::module_& module) {
       .def("save", save)
       .def("to_text", [](Model& model) { return from_text(to_text(*copy_to_write(model))); })
       .def("to_onnx", to_onnx);
+  module.def("compare", compare, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("instance_for", instance_for);
   module.def("new_model", new_model);
   module.def("load", [](nb::handle path) { return load_model(to_bytes(path)).release(); });

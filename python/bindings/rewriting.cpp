@@ -41,7 +41,7 @@ void hoist(const Value& value, Node& root) {
   for (Node* node : late) anchor->graph().move_before(*anchor, *node);
 }
 
-/// The engine trusts a replacement to read only what the root can, as that of a rule in a file does.
+/// A callback may return any value of the model, also one that a graph around the root's makes later.
 void make_available(std::span<const Term> results, Node& root, Builder& builder) {
   builder.forget_effects();
   std::vector<Value*> pending;

@@ -172,7 +172,10 @@ nb::object add_input(Graph& graph, nb::handle name, const std::string& dtype, nb
 
 /// Infers the node again, and tells whether its users may be affected.
 bool infer_again(Node& node) {
-  if (&node == &node.graph().sink()) return &node.graph() != &node.graph().model().graph();
+  const Graph& main = node.graph().model().graph();
+  if (&node == &node.graph().sink()) return &node.graph() != &main;
+  // The types within a function follow from each call.
+  if (&node.graph().outermost() != &main) return true;
   std::vector<Facts> before;
   for (const Value* result : node.results()) before.push_back(result != nullptr ? Facts(*result) : Facts());
   infer(node);
@@ -206,14 +209,38 @@ nb::dict find_problems(Model& model) {
   return problems;
 }
 
-/// Has a prepared model saved with the types that its values have now.
-void drop_stale_declarations(Model& model) {
-  model.write_inferred_types = true;
-  for (Value* output : model.graph().outputs()) {
-    if (output->is_input() || !output->declared || equal(*output->declared, output->type) != Answer::kNo) continue;
+/// Whether the declaration is wrong, or names a size of the inputs where the value now has another.
+bool is_stale(const Type& declared, const Value& value) {
+  const Answer same = equal(declared, value.type);
+  if (same != Answer::kUnknown || !declared.shape || !value.type.shape) return same == Answer::kNo;
+  for (size_t axis = 0; axis < declared.shape->size(); ++axis) {
+    const Dim was = (*declared.shape)[axis];
+    const Dim is = (*value.type.shape)[axis];
+    const auto has_it = [was](const Value* input) {
+      return input->type.shape && std::ranges::count(*input->type.shape, was) > 0;
+    };
+    if (was != is && !is.is_unknown() && !is.newer_than(0) &&
+        std::ranges::any_of(value.graph().model().graph().inputs(), has_it))
+      return true;
+  }
+  return false;
+}
+
+void drop_stale_declarations_in(const Graph& graph) {
+  for (Value* output : graph.outputs()) {
+    if (output->is_input() || !output->declared || !is_stale(*output->declared, *output)) continue;
     output->declared = nullptr;
     output->declaration_source = {};
   }
+  for (const Node& node : graph) {
+    for (const Graph* body : node.bodies()) drop_stale_declarations_in(*body);
+  }
+}
+
+/// Has a prepared model saved with the types that its values have now.
+void drop_stale_declarations(Model& model) {
+  model.write_inferred_types = true;
+  drop_stale_declarations_in(model.graph());
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """Finds subgraphs in machine-learning models and rewrites them."""
 
 from . import _core, ops, pattern
+from ._comparison import difference
 from ._core import Error
 from ._graph import Attributes, Graph, Node, Op, TensorType, Value
 from ._model import Model, load
@@ -29,6 +30,7 @@ __all__ = [
     "Value",
     "apply_rules",
     "convert",
+    "difference",
     "legalize",
     "load",
     "ops",

@@ -52,6 +52,18 @@ def numpy_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     return np.dtype(scalar)
 
 
+def exactly(data: object, dtype: DTypeLike) -> Array:
+    """`data` in this dtype. Floats may round, but an integer or a boolean must keep its value."""
+    given, wanted = np.asarray(data), numpy_dtype(dtype)
+    if wanted.kind not in "iub" or given.dtype.kind not in "iubf":
+        return np.asarray(data, wanted)
+    with np.errstate(invalid="ignore"):
+        array = given.astype(wanted)
+    if not np.array_equal(array, given):
+        raise _core.Error(f"{wanted} cannot hold {given[array != given].flat[0]}")
+    return array
+
+
 def to_array(tensor: _core.Tensor) -> Array:
     """A read-only view that keeps its storage alive."""
     shape = tensor.shape()

@@ -193,7 +193,7 @@ def quantized(x: Operand, quantization: Quantization | None, model: Model | None
     elif isinstance(x, _graph.Value) and x.is_constant:
         x = x.numpy()
     if not isinstance(x, _graph.Value):
-        array = np.asarray(x) if quantization is None else np.asarray(x, _arrays.numpy_dtype(quantization.dtype))
+        array = np.asarray(x) if quantization is None else _arrays.exactly(x, quantization.dtype)
         graph = model._raw.graph() if attempt is None else attempt.builder.graph()
         x = _graph.Value(model, _core.add_constant(graph, _arrays.to_tensor(array)))
     if quantization is None or quantization == x.quantization:

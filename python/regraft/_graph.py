@@ -139,7 +139,7 @@ class Value:
     def set_data(self, data: ArrayLike) -> None:
         """Gives a constant, or an input with a default, new contents. Plain numbers keep the dtype."""
         self._model._begin_edit()
-        array = data if isinstance(data, np.ndarray) else np.asarray(data, self.numpy().dtype)
+        array = data if isinstance(data, np.ndarray) else _arrays.exactly(data, self.numpy().dtype)
         _core.set_tensor(self._typed, _arrays.to_tensor(array))
         self._model._changed(self._raw.users())
 
@@ -148,7 +148,7 @@ class Value:
         self._model._begin_edit()
         if not isinstance(other, Value):
             like = None if isinstance(other, np.ndarray) else self.dtype
-            other = self.graph.add_constant(np.asarray(other, like and _arrays.numpy_dtype(like)))
+            other = self.graph.add_constant(_arrays.exactly(other, like) if like else np.asarray(other))
         users = self._raw.users()
         _core.replace_uses(self._raw, _building.own(self._model, other))
         self._model._changed(users)
@@ -214,6 +214,9 @@ class Value:
 
     def __rtruediv__(self, other: Operand) -> Value:
         return _building.call_one("divide", other, self)
+
+    def __pow__(self, other: Operand) -> Value:
+        return _building.call_one("power", self, other)
 
     def __neg__(self) -> Value:
         return _building.call_one("negative", self)
@@ -351,6 +354,12 @@ class Attributes(MutableMapping[str, Any]):
             raise Error(f"{node._raw.describe()} cannot lose its body; erase the node")
         _core.remove_attribute(node._raw, name)
         node._model._changed([node._raw])
+
+    def pop(self, name: str, *default: Any) -> Any:
+        """An attribute that has only its default is not there to remove."""
+        if default and name not in self._node._raw.attribute_names():
+            return default[0]
+        return super().pop(name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._node._raw.attribute_names())

@@ -45,7 +45,7 @@ class Model:
         self._raw = raw
         self._origin = origin  # A copy points into the model that it was made from.
         self._is_presented = self._is_sorted = self._is_typed = False
-        self._is_checked = True
+        self._is_valid = True
         self._readers = 0  # Runs of the engine that are under way.
 
         #: By the id of a call: its function, typed for it. An instance is itself a model, which cannot be edited.
@@ -124,15 +124,15 @@ class Model:
         if self._old_problems is None:
             self._infer()
             self._old_problems = frozenset(_core.find_problems(self._raw))
-        self._is_checked = False
+        self._is_valid = False
 
     def _changed(self, nodes: Iterable[_core.Node]) -> None:
         self._is_sorted = False
         self._is_typed = self._is_typed and not any(map(_core.infer_again, nodes))
 
-    def check(self) -> None:
+    def validate(self) -> None:
         """Raises an `Error` if edits have left the model unable to run. Saving and rewriting call it."""
-        if self._is_checked:
+        if self._is_valid:
             return
         self._infer()
         self._sort()
@@ -143,10 +143,10 @@ class Model:
         if problems:
             raise Error("\n".join(problems))
         _core.drop_stale_declarations(self._raw)
-        self._is_checked = True
+        self._is_valid = True
 
     def _to_write(self) -> _core.Model:
-        self.check()
+        self.validate()
         if self._old_problems is not None and not self.outputs:
             raise Error("the model has no outputs")
         return self._raw
@@ -169,7 +169,7 @@ class Model:
 
     def copy(self) -> Model:
         """A model that can be edited without touching this one. The two share their weights."""
-        self.check()
+        self.validate()
         return Model._of(self._raw.clone(), self)
 
     __copy__ = copy
@@ -272,6 +272,7 @@ class Model:
         """As `--input-shape`: an inner value that is named becomes an input."""
         texts = [f"{name}:{','.join('?' if n is None else str(n) for n in shape)}" for name, shape in shapes.items()]
         self._begin_edit()
+        self._raw.clone().set_input_shapes(texts)  # A mistake in one entry must not leave the others applied.
         self._is_typed = False
         self._raw.set_input_shapes(texts)
 

@@ -1,5 +1,7 @@
 // The public classes. Within `v1` a bare name is the public one, and `regraft::` picks the library's own.
+#include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "check/check.h"
 #include "dialects/tf/functions.h"
@@ -11,6 +13,7 @@
 #include "support/text.h"
 
 // Last, since its names would be ambiguous in the headers above.
+#include "pipelines/dialects.h"
 #include "regraft/regraft.h"
 
 namespace regraft::v1 {
@@ -126,8 +129,9 @@ Model::Model(Model&&) noexcept = default;
 Model& Model::operator=(Model&&) noexcept = default;
 Model::~Model() = default;
 
-void Model::save(const std::string& path) {
+std::vector<std::string> Model::save(const std::string& path) {
   with_public_errors([&] { return save_model(*state_->model, path); });
+  return std::exchange(state_->model->warnings, {});
 }
 
 int64_t Model::node_count() const { return state_->model->node_count(); }
@@ -136,8 +140,13 @@ Report Model::optimize(const Options& options) {
   return with_public_errors([&] {
     GivenRules given(*state_->model, options);
     const std::vector<Stage> stages = optimize_stages(given.set, state_->model->dialect, given.choice);
-    return transform(state_->model, options.check,
-                     [&](regraft::Model& model) { return summarize(regraft::optimize(model, stages, {}), given.set); });
+    return transform(state_->model, options.check, [&](regraft::Model& model) {
+      const RewriteReport rewrites = regraft::optimize(model, stages, {});
+      Report report = summarize(rewrites, given.set);
+      if (!given.choice.files.empty() || !given.choice.rules.empty())
+        std::ranges::copy(rewrites.undoings(stages[0].rules), std::back_inserter(report.warnings));
+      return report;
+    });
   });
 }
 

@@ -107,8 +107,7 @@ Fault fault_of(const Change& change, int64_t number, std::string difference) {
   }
   std::vector<const Node*> nodes(change.old_nodes.begin(), change.old_nodes.end());
   std::ranges::stable_sort(nodes, {}, &Node::rank);
-  for (const Node* node : nodes)
-    fault.nodes.push_back({std::string(label(*node)), node->op().qualified_name(node->graph().model().dialect)});
+  for (const Node* node : nodes) fault.nodes.push_back({std::string(label(*node)), operator_name(*node)});
   return fault;
 }
 

@@ -24,10 +24,14 @@ Tensor comparable(const Tensor& tensor) {
   return Tensor::copy_of(dtype == DType::kC64 ? DType::kF32 : DType::kF64, {2 * tensor.size()}, tensor.bytes());
 }
 
-double largest_magnitude(const Tensor& tensor) {
+/// The largest finite magnitude in `wanted`. The fill of a mask, which is the same in `got`, would hide every error.
+double scale_of(const Tensor& wanted, const Tensor& got) {
+  constexpr double kSmallestFill = 1e4;
   double largest = 0;
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (const double number = tensor.number(i); std::isfinite(number)) largest = std::max(largest, std::abs(number));
+  for (int64_t i = 0; i < wanted.size(); ++i) {
+    const double number = wanted.number(i);
+    const bool is_fill = std::abs(number) >= kSmallestFill && number == got.number(i);
+    if (std::isfinite(number) && !is_fill) largest = std::max(largest, std::abs(number));
   }
   return largest;
 }
@@ -42,7 +46,7 @@ std::optional<std::string> compare_elements(const Tensor& wanted, const Tensor& 
                                             double& largest_error) {
   if (identical(wanted, got)) return std::nullopt;
   const DType dtype = wanted.dtype();
-  const double scale = is_float(dtype) ? largest_magnitude(wanted) : 0;
+  const double scale = is_float(dtype) ? scale_of(wanted, got) : 0;
   const double slack = std::max(tolerance, kRoundingSteps * epsilon_of(is_float(dtype) ? dtype : DType::kF64)) * scale;
   const auto agrees = [&](int64_t i) {
     if (dtype == DType::kString) return wanted.strings()[i] == got.strings()[i];

@@ -32,6 +32,12 @@ bool is_finite(const Tensor& tensor) {
   return true;
 }
 
+/// It takes a shape, and its numbers follow from its place in the graph. A dropout, by contrast, is seldom random.
+bool draws_from_nothing(const Node& node) {
+  const DType first = node.operand(0) != nullptr ? node.operand(0)->type.dtype : DType::kUnknown;
+  return node.op().effect == Effect::kRandom && is_integer(first);
+}
+
 /// The two sides of a rewrite, cut out of their graph.
 class Subgraph {
  public:
@@ -59,7 +65,10 @@ class Subgraph {
   std::string obstacle() const {
     std::set<std::string> names;
     for (const Side* side : {&before_, &after_}) {
-      for (Node* node : side->nodes) names.merge(unevaluable_operators(*node));
+      for (Node* node : side->nodes) {
+        if (draws_from_nothing(*node)) return fmt::format("{} draws random numbers", printable(node->op().name));
+        names.merge(unevaluable_operators(*node));
+      }
     }
     return names.empty() ? "" : fmt::format("{} cannot be evaluated", *names.begin());
   }
@@ -79,14 +88,18 @@ class Subgraph {
     const auto all = [](const NamedTensors& tensors, bool (*test)(const Tensor&)) {
       return std::ranges::all_of(tensors, test, &NamedTensors::value_type::second);
     };
-    const bool assumes_finite = change_.rule != nullptr && change_.rule->is_called("assumes_finite");
+    const auto is_tagged = [this](std::string_view tag) {
+      return change_.rule != nullptr && change_.rule->has_tag(tag);
+    };
     Comparison comparison;
     try {
       comparison = compare(wanted, run(after_, data), tolerance, "the value");
     } catch (const Error& error) {
+      if (is_tagged("may_fail")) return false;
       comparison.difference = fmt::format("the new nodes fail where the old ones ran: {}", error.what());
     }
-    if (comparison.difference && assumes_finite && !(all(inputs, is_finite) && all(wanted, is_finite))) return false;
+    if (comparison.difference && is_tagged("assumes_finite") && !(all(inputs, is_finite) && all(wanted, is_finite)))
+      return false;
     verdict.comparison.largest_error = std::max(verdict.comparison.largest_error, comparison.largest_error);
     if (comparison.difference)
       verdict.comparison.difference = fmt::format("{} (inputs: {})", *comparison.difference, describe(inputs));
@@ -152,7 +165,7 @@ std::vector<Guess> guesses_for(std::span<Value* const> leaves, int round) {
   }
   if (dtypes.empty()) dtypes = {DType::kF32, DType::kI64, DType::kI32, DType::kBool};
   std::vector<Guess> guesses;
-  for (const auto elements : {InputSampler::Elements::kVaried, InputSampler::Elements::kPositive}) {
+  for (const auto elements : {InputSampler::first_choice(round), InputSampler::Elements::kPositive}) {
     for (const DType dtype : dtypes) {
       for (const int64_t size : {0, 3 + round, 12 * (round + 1), 1}) {
         for (const int64_t extent : extents) {

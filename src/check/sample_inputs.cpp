@@ -26,6 +26,7 @@ double uniform(std::mt19937_64& random, double low, double high) {
 }
 
 double draw(std::mt19937_64& random, DType dtype, Elements elements) {
+  if (is_float(dtype) && elements == Elements::kWide && random() % 4 == 0) return uniform(random, -12, 12);
   if (is_float(dtype)) return elements < Elements::kPositive ? uniform(random, -2, 2) : uniform(random, 0.1, 1);
   if (elements >= Elements::kPositive) return elements == Elements::kPositive ? 1 : 0;
   if (elements == Elements::kBinary || dtype == DType::kBool) return random() % 4 == 0 ? 0 : 1;
@@ -76,7 +77,7 @@ Tensor random_tensor(const Value& value, DType dtype, const Extents& extents, El
   }
   std::mt19937_64 random(seed);
   const bool mask = is_mask(value);
-  const int64_t limit = is_integer(dtype) && elements == Elements::kVaried ? index_limit(value) : 0;
+  const int64_t limit = is_integer(dtype) && elements <= Elements::kWide ? index_limit(value) : 0;
   Tensor tensor = Tensor::allocate(dtype, extents);
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (dtype == DType::kString) {
@@ -99,7 +100,8 @@ InputSampler::InputSampler(const Model& model) {
     if (value->default_value) continue;
     const Type& type = value->type;
     if (!type.is_tensor() || !type.shape || type.dtype == DType::kUnknown || type.dtype == DType::kC128) {
-      fail("cannot make up the input '{}', which is {}", printable(value->name), to_string(type));
+      fail("cannot make up the input '{}', which is {}{}", printable(value->name), to_string(type),
+           type.is_tensor() && !type.shape ? " of unknown rank" : "");
     }
     const bool declared = value->declared && value->declared->rank() == type.rank();
     for (size_t axis = 0; axis < type.shape->size(); ++axis) {
@@ -161,7 +163,7 @@ std::vector<InputSampler::Recipe> InputSampler::recipes(int round) const {
     if (std::ranges::find(all, recipe) == all.end()) all.push_back(std::move(recipe));
   };
   for (const Sizes& sizes : choices) {
-    add({sizes, Elements::kVaried});
+    add({sizes, first_choice(round)});
     if (has_integers) add({sizes, Elements::kBinary});
   }
   for (const Sizes& sizes : choices) {

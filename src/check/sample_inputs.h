@@ -17,10 +17,14 @@ class InputSampler {
   enum class Elements : uint8_t {
     kVaried,    ///< Floats from -2 to 2 and integers from -3 to 9; but a mask has zeros and ones, and an index is in
                 ///< range.
-    kBinary,    ///< The same floats, and integers that are 0 or 1.
+    kWide,      ///< The same, but some floats reach 12, past the bends of the usual activations.
+    kBinary,    ///< Floats from -2 to 2, and integers that are 0 or 1.
     kPositive,  ///< Floats from 0.1 to 1, and integers that are 1.
     kZeros,     ///< The same floats, and integers that are 0.
   };
+
+  /// The most telling elements of a round.
+  static Elements first_choice(int round) { return round == 0 ? Elements::kVaried : Elements::kWide; }
 
   struct Recipe {
     std::vector<int64_t> sizes;  ///< One for each free dimension.

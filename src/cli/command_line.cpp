@@ -100,7 +100,12 @@ class Parser final : public Arguments {
   void refuse_extras() const {
     for (const std::string& word : app_.remaining()) {
       if (word == "--") continue;
-      if (!word.starts_with('-')) refuse(fmt::format("unexpected argument '{}'", printable(word)));
+      if (!word.starts_with('-')) {
+        const CLI::Option* output = app_.get_option_no_throw("--output");
+        const bool lacks_output = output != nullptr && output->count() == 0;
+        refuse(
+            fmt::format("unexpected argument '{}'{}", printable(word), lacks_output ? "; the output follows -o" : ""));
+      }
       std::vector<std::string> known;
       for (const CLI::Option* option : app_.get_options()) known.push_back(option->get_name());
       const std::vector<std::string_view> candidates(known.begin(), known.end());

@@ -58,7 +58,7 @@ class Convert final : public Command {
       report_rewrites(report, outcome.rewrites, outcome.given, false);
       report_flex(report, outcome.flex);
     };
-    return run_transform(options_, report, change).status;
+    return run_transform(options_, report, change);
   }
 
  private:

@@ -81,6 +81,7 @@ std::vector<std::string> result_lines(const DiffOutcome& outcome) {
   if (results.not_compared) return {"The results were not compared: " + *results.not_compared};
   std::vector<std::string> lines = {results.difference ? "The results differ: " + *results.difference
                                                        : "The results agree"};
+  if (!results.difference && !results.not_covered.empty()) lines[0] += " in part";
   if (const diff::OutputGap* gap = widest_gap(results); gap != nullptr && gap->largest_difference == 0) {
     lines.emplace_back("Largest difference: 0");
   } else if (gap != nullptr) {
@@ -90,6 +91,7 @@ std::vector<std::string> result_lines(const DiffOutcome& outcome) {
           fmt::format("; largest relative error {:.2g}, tolerance {:g}", largest_error(results), outcome.tolerance);
   }
   for (const std::string& run : results.runs) lines.push_back("Inputs: " + run);
+  for (const std::string& gap : results.not_covered) lines.push_back("Not covered: " + gap);
   return lines;
 }
 
@@ -124,6 +126,7 @@ Json json_of(const diff::Results& results, double tolerance) {
                             {"tolerance", tolerance},
                             {"largest_difference", results.outputs.empty() ? Json() : Json(largest)},
                             {"largest_error", largest_error(results)},
+                            {"not_covered", Json::array_of(results.not_covered)},
                             {"outputs", outputs}});
   if (results.difference) json.set("difference", *results.difference);
   return json;

@@ -13,7 +13,7 @@ namespace {
 Json json_of(std::span<const fuse::Declined> list) {
   Json entries = Json::array();
   for (const auto& [node, reason] : list)
-    entries.push(Json::object({{"node", label(*node)}, {"op", node->op().name}, {"reason", reason}}));
+    entries.push(Json::object({{"node", label(*node)}, {"op", operator_name(*node)}, {"reason", reason}}));
   return entries;
 }
 
@@ -78,7 +78,7 @@ class Fuse final : public Command {
       warn_of(rules);
       report_fusion(report, fuse::fuse_products(model, options));
     };
-    return run_transform(options_, report, change).status;
+    return run_transform(options_, report, change);
   }
 
  private:

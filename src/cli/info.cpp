@@ -29,7 +29,7 @@ Json value_json(const Value& value) {
                             {"shape", type.shape ? dims_json(*type.shape) : Json()},
                             {"constant", static_cast<bool>(value.constant)}});
   if (const auto elements = value.contents()) json.set("elements", dims_json(*elements));
-  if (value.producer() != nullptr) json.set("op", value.producer()->op().qualified_name(value.graph().model().dialect));
+  if (value.producer() != nullptr) json.set("op", operator_name(*value.producer()));
   if (value.is_input()) json.set("has_default", static_cast<bool>(value.default_value));
   if (value.graph().owner() != nullptr) json.set("inside", label(*value.graph().owner()));
   return json;
@@ -102,10 +102,7 @@ void report_operators(Report& report, const Model& model) {
 using Problem = std::pair<const Node*, std::string>;
 
 std::vector<Problem> infer_noting_problems(Graph& graph) {
-  for (Value* input : graph.inputs()) {
-    if (!input->type.shape) continue;
-    for (Dim& dim : *input->type.shape) dim = dim.is_unknown() ? Dim::fresh() : dim;
-  }
+  infer_inputs(graph);
   std::vector<Problem> problems;
   for (Node& node : graph) {
     if (std::optional<std::string> reason = infer(node)) problems.emplace_back(&node, std::move(*reason));
@@ -116,7 +113,7 @@ std::vector<Problem> infer_noting_problems(Graph& graph) {
 void report_problems(Report& report, const std::vector<Problem>& problems) {
   Json list = Json::array();
   for (const auto& [node, reason] : problems) {
-    list.push(Json::object({{"node", label(*node)}, {"op", node->op().name}, {"reason", reason}}));
+    list.push(Json::object({{"node", label(*node)}, {"op", operator_name(*node)}, {"reason", reason}}));
     report.line("{} cannot run: {}", describe(*node), reason);
   }
   report.json.set("problems", std::move(list));

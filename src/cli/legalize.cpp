@@ -28,7 +28,7 @@ class Legalize final : public Command {
       warn_of(rules);
       report_placement(report, model, legalize(model, rules, target_));
     };
-    return run_transform(options_, report, change).status;
+    return run_transform(options_, report, change);
   }
 
  private:

@@ -6,7 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/subject.h"
-#include "pipelines/model_files.h"
+#include "pipelines/dialects.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -86,12 +86,14 @@ class Optimize final : public Command {
       const OperatorCounts before = count_operators(model);
       if (opset_) onnx::raise_opset(model, *opset_);
       const RewriteReport rewrites = optimize(model, stages, engine_);
-      report_rewrites(report, rewrites, choice_.files.empty() ? std::vector<const Rule*>() : stages[0].rules, trace_);
+      const auto given = choice_.files.empty() ? std::vector<const Rule*>() : stages[0].rules;
+      std::ranges::copy(rewrites.undoings(given), std::back_inserter(model.warnings));
+      report_rewrites(report, rewrites, given, trace_);
       report_operator_changes(report, before, count_operators(model));
       if (!choice_.target.empty()) report_rescues(report, rewrites);
       report_obstacles(report, model, rewrites);
     };
-    return run_transform(options_, report, change).status;
+    return run_transform(options_, report, change);
   }
 
  private:

@@ -30,7 +30,7 @@ class Partition final : public Command {
     if (!page_.empty()) diff::check_page_destination(page_);
     options_.source.prepare = fix_shapes_for_targets;
     if (!options_.output.empty())
-      return run_transform(options_, report, [&](Model& model) { partition(model, report); }).status;
+      return run_transform(options_, report, [&](Model& model) { partition(model, report); });
     if (options_.check || !options_.inputs.empty()) fail("there is nothing to check without -o");
     partition(options_.source.load(), report);
     report.json.set("written", false);

@@ -33,7 +33,7 @@ class Rewrite final : public Command {
       report_rewrites(report, rewrites, stages[0].rules, trace_);
       if (rewrites.journal.empty()) report.line("No rule applied.");
     };
-    return run_transform(options_, report, change).status;
+    return run_transform(options_, report, change);
   }
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 Json labels(std::span<Node* const> nodes) {
   Json list = Json::array();
-  for (const Node* node : nodes) list.push(Json::object({{"node", label(*node)}, {"op", node->op().name}}));
+  for (const Node* node : nodes) list.push(Json::object({{"node", label(*node)}, {"op", operator_name(*node)}}));
   return list;
 }
 

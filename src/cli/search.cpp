@@ -46,7 +46,8 @@ Json report_match(Report& report, const Match& match) {
                          to_string(match.frame[slot]));
   }
   report.line("{}{}{}{}", describe(root), rule.name.empty() ? "" : ": " + printable(rule.name), others, bound);
-  Json json = Json::object({{"node", label(root)}, {"op", root.op().name}, {"nodes", nodes}, {"bindings", bindings}});
+  Json json =
+      Json::object({{"node", label(root)}, {"op", operator_name(root)}, {"nodes", nodes}, {"bindings", bindings}});
   if (!rule.name.empty()) json.set("rule", rule.name);
   return json;
 }

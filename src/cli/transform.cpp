@@ -73,32 +73,30 @@ void TransformOptions::declare(Arguments& arguments, bool needs_output) {
                    tolerance);
 }
 
-TransformOutcome run_transform(TransformOptions& options, Report& report, FunctionRef<void(Model&)> change) {
+Status run_transform(TransformOptions& options, Report& report, FunctionRef<void(Model&)> change) {
   if (!std::isfinite(options.tolerance) || options.tolerance < 0) fail("--tolerance must be a number from 0 up");
   check_destination(options.output);
   Model& model = options.source.load();
-  TransformOutcome outcome{.nodes_before = options.source.nodes_in_file(), .bytes_before = model.file_size};
+  const int64_t nodes_before = options.source.nodes_in_file();
+  const uint64_t bytes_before = model.file_size;
   report.json.set("applied", Json::object());
-  if (!options.check && options.inputs.empty()) {
-    change(model);
-  } else if (!change_and_check(options, model, report, change)) {
-    outcome.status = Status::kNo;
-  }
+  const bool checks = options.check || !options.inputs.empty();
+  if (!checks) change(model);
+  const bool writes = !checks || change_and_check(options, model, report, change);
 
-  const bool writes = outcome.status == Status::kDone;
-  if (writes) outcome.bytes_after = save_model(model, options.output);
+  const uint64_t bytes_after = writes ? save_model(model, options.output) : 0;
   report_warnings(model, report);
-  outcome.nodes_after = model.node_count();
+  const int64_t nodes_after = model.node_count();
   if (writes) {
-    report.line("Wrote {}: {} -> {} nodes, {} -> {}", printable(options.output), outcome.nodes_before,
-                outcome.nodes_after, readable_size(outcome.bytes_before), readable_size(outcome.bytes_after));
-    report.json.set("bytes_after", outcome.bytes_after);
+    report.line("Wrote {}: {} -> {} nodes, {} -> {}", printable(options.output), nodes_before, nodes_after,
+                readable_size(bytes_before), readable_size(bytes_after));
+    report.json.set("bytes_after", bytes_after);
   }
-  report.json.set("nodes_before", outcome.nodes_before);
-  report.json.set("nodes_after", outcome.nodes_after);
-  report.json.set("bytes_before", outcome.bytes_before);
+  report.json.set("nodes_before", nodes_before);
+  report.json.set("nodes_after", nodes_after);
+  report.json.set("bytes_before", bytes_before);
   report.json.set("written", writes);
-  return outcome;
+  return writes ? Status::kDone : Status::kNo;
 }
 
 }  // namespace regraft::cli

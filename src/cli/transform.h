@@ -17,20 +17,12 @@ struct TransformOptions {
   void declare(Arguments& arguments, bool needs_output = true);
 };
 
-struct TransformOutcome {
-  /// `kNo` if the check failed, and then nothing was written.
-  Status status = Status::kDone;
-  int64_t nodes_before = 0;
-  int64_t nodes_after = 0;
-  uint64_t bytes_before = 0;
-  uint64_t bytes_after = 0;
-};
-
 /// Loads and edits the model, lets `change` transform it, checks the result if asked to, and saves it.
 /// A check may call `change` again on other copies, so it must do the same each time, and speak only through `report`.
 /// The model may come to `change` inferred or not. After whatever `change` put in the report, it adds the
 /// check's verdict, a line on what was written, and the keys nodes_before, nodes_after, bytes_before,
 /// bytes_after, written, warnings and check. The key `applied` is empty unless `change` sets it.
-TransformOutcome run_transform(TransformOptions& options, Report& report, FunctionRef<void(Model&)> change);
+/// Gives `kNo` if the check failed, and then nothing was written.
+Status run_transform(TransformOptions& options, Report& report, FunctionRef<void(Model&)> change);
 
 }  // namespace regraft::cli

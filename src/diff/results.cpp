@@ -7,6 +7,7 @@
 #include <set>
 
 #include "check/baseline.h"
+#include "check/coverage_gaps.h"
 #include "diff/pairing.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -54,8 +55,8 @@ std::optional<std::string> misfit(const Baseline& baseline, const Model& from, c
 
 double largest_difference(const Tensor& first, const Tensor& second) {
   if (identical(first, second)) return 0;
-  const auto is_real = [](DType dtype) { return is_float(dtype) || is_integer(dtype) || dtype == DType::kBool; };
-  if (first.extents() != second.extents() || !is_real(first.dtype()) || !is_real(second.dtype())) return kInfinity;
+  if (first.extents() != second.extents() || !holds_numbers(first.dtype()) || !holds_numbers(second.dtype()))
+    return kInfinity;
   const Tensor a = first.loaded();
   const Tensor b = second.loaded();
   double largest = 0;
@@ -86,11 +87,7 @@ void add_run(Results& results, const NamedTensors& a, const NamedTensors& b, dou
     const Tensor& other = b[places[i]].second;
     const Comparison comparison = compare({a[i]}, {{name, other}}, tolerance);
     if (comparison.difference) note_difference(results, *comparison.difference);
-    // A sequence among the outputs may have another length in each run.
-    if (row >= results.outputs.size() || results.outputs[row].name != name) {
-      row = results.outputs.size();
-      results.outputs.push_back({name});
-    }
+    if (row == results.outputs.size()) results.outputs.push_back({name});
     OutputGap& gap = results.outputs[row++];
     gap.largest_difference = std::max(gap.largest_difference, largest_difference(tensor, other));
     gap.largest_error = std::max(gap.largest_error, comparison.largest_error);
@@ -117,6 +114,7 @@ void compare_quantization(Results& results, std::span<Value* const> a, std::span
 /// `baseline` is of `models[first]`.
 Results replay(const Baseline& baseline, const Both<Model*>& models, int first, double tolerance) {
   Results results;
+  results.not_covered = coverage_gaps(*models[first], baseline, false);
   Model& other = *models[1 - first];
   for (const Baseline::Run& run : baseline.runs()) {
     results.runs.push_back(describe(run.inputs));

@@ -31,6 +31,9 @@ struct Results {
   /// The inputs of each run.
   std::vector<std::string> runs;
 
+  /// What the runs say nothing about.
+  std::vector<std::string> not_covered;
+
   /// Of the outputs that both have.
   std::vector<OutputGap> outputs;
 };

@@ -78,7 +78,7 @@ Value* Builder::to_value(const Term& term, DType dtype) {
       if (scope == &value->graph()) return value;
     }
     if (value->constant) return &graph().make_constant(value->constant, value->type.quantization);
-    fail_with(fmt::format("'{}' exists only inside its function", printable(value->name)));
+    fail_with(fmt::format("'{}' exists only inside its body or function", printable(value->name)));
     return nullptr;
   }
   if (Tensor tensor = term.to_tensor(dtype)) return &graph().make_constant(std::move(tensor));

@@ -34,8 +34,12 @@ uint64_t hash_attribute(const Attribute& attribute) {
   return seed;
 }
 
-/// More than two operands do not commute to the last bit.
-bool commutes(const Node& node) { return node.op().has(Op::kCommutative) && node.operands().size() == 2; }
+/// More than two operands do not commute to the last bit. Nor do strings, which an unknown dtype may be.
+bool commutes(const Node& node) {
+  const DType dtype = node.result() != nullptr ? node.result()->type.dtype : DType::kUnknown;
+  return node.op().has(Op::kCommutative) && node.operands().size() == 2 && dtype != DType::kUnknown &&
+         dtype != DType::kString;
+}
 
 uint64_t hash_node(const Node& node) {
   uint64_t hash = hash_word(address(&node.op()), address(&node.graph()));

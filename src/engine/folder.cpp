@@ -147,6 +147,8 @@ Folder::Result compute(const Node& node, Folder::Care care, FunctionRef<bool(uin
       const Type& type = node.result()->type;
       const Tensor result = Tensor::deferred(type.dtype, *type.extents(), later, depth, slicer_of(node, operands));
       if (checks && !stays_in_range(node, result, underflow)) return {Outcome::kOutOfRange, {}};
+      // What the attributes or dtypes rule out fails on the first block, and not when the model is written.
+      if (!checks && node.op().has(Op::kElementwise)) result.for_each_block([](const Tensor&) { return false; });
       return {Outcome::kFolded, {result}};
     }
     if (checks) std::feclearexcept(FE_ALL_EXCEPT);

@@ -297,12 +297,6 @@ Node* enclosing_node(Node& node, const Graph& graph) {
   return around;
 }
 
-bool is_stored_constant(const Value& value) {
-  const Node* producer = value.producer();
-  return value.constant &&
-         (producer != nullptr ? producer->op().has(Op::kLiteral) && !producer->has_control_edges() : !value.is_input());
-}
-
 void for_each_host_graph(Model& model, FunctionRef<void(Graph&)> visit, FunctionRef<bool(const Node&)> is_closed) {
   std::vector<Graph*> graphs{&model.graph()};
   std::unordered_set<const Function*> seen;

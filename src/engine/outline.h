@@ -41,9 +41,6 @@ void for_each_read(Node& node, FunctionRef<void(Use)> visit);
 /// The node of `graph` that is `node` or has it in a body; null if there is none.
 Node* enclosing_node(Node& node, const Graph& graph);
 
-/// Whether the value is a constant that takes no computation.
-bool is_stored_constant(const Value& value);
-
 /// Visits the main graph, the functions whose inputs have types, which a format may run without a call, and then the
 /// bodies and functions that their nodes lead to, each once. It goes into no
 /// composite or region, nor past a node that `is_closed` picks, which is asked after that node's graph was visited.

@@ -288,7 +288,7 @@ class Rewriter {
     for (const std::string& rule : rules) list += rule;
     fail(
         "rewriting does not end; after {} rewrites, these rules still feed each other:{}\n"
-        "help: add a condition that the result does not meet, tag a rule [once], or leave one out with --skip",
+        "help: leave one out with --skip, add a condition that the result does not meet, or tag a rule [once]",
         report_.journal.size(), list);
   }
 
@@ -328,6 +328,28 @@ std::map<std::string_view, int64_t> RewriteReport::counts() const {
   std::map<std::string_view, int64_t> result;
   for (const JournalEntry& entry : journal) ++result[entry.name];
   return result;
+}
+
+std::set<std::string> RewriteReport::undoings(std::span<const Rule* const> given) const {
+  std::set<std::string> warnings;
+  if (given.empty()) return warnings;
+  const std::set<const Rule*> is_given(given.begin(), given.end());
+  // For each node that stems from a given rule's replacement, the rewrite that began it.
+  std::map<const Node*, const JournalEntry*> origins;
+  for (const JournalEntry& entry : journal) {
+    const auto builds = [&entry](const Op& op) {
+      return std::ranges::any_of(entry.new_nodes, [&op](const Node* node) { return &node->op() == &op; });
+    };
+    const JournalEntry* origin = is_given.contains(entry.rule) && !builds(entry.root->op()) ? &entry : nullptr;
+    if (const auto found = origins.find(entry.root); found != origins.end() && !is_given.contains(entry.rule))
+      origin = found->second;
+    if (origin == nullptr) continue;
+    for (const Node* node : entry.new_nodes) origins[node] = origin;
+    if (!builds(origin->root->op())) continue;
+    warnings.insert(fmt::format("{0} builds {1} again where {2} replaced it; to keep your rule's result, skip {0}",
+                                entry.name, printable(origin->root->op().name), printable(origin->name)));
+  }
+  return warnings;
 }
 
 RewriteReport rewrite(Model& model, std::span<const Stage> stages, const RewriteOptions& options) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -81,6 +82,9 @@ struct RewriteReport {
 
   /// How often each rule was applied.
   std::map<std::string_view, int64_t> counts() const;
+
+  /// A warning for each other rule that brought back an operator which one of `given` had replaced.
+  std::set<std::string> undoings(std::span<const Rule* const> given) const;
 };
 
 /// Runs the stages in order on all graphs of the model, which it leaves sorted and inferred.

@@ -14,6 +14,8 @@
 namespace regraft {
 namespace {
 
+constexpr const char* kTooLate = "the replacement reads a value that is made only after the root's body has run";
+
 /// Whether `term` has a value for each result of `root`, and is not the elements of one constant.
 bool lists_results(const Term& term, const Node& root) {
   const auto* list = term.get<Term::List>();
@@ -30,6 +32,16 @@ void import_opset(Graph& graph, const Op& op) {
   const int64_t version = main.opset(op.domain).value_or(op.dialect != nullptr ? op.dialect->default_version() : 1);
   graph.outermost().opsets.push_back({op.domain, version});
   if (!main.opset(op.domain)) main.opsets.push_back({op.domain, version});
+}
+
+/// Whether a graph around the reader makes `value` only after it has run the reader's body.
+bool comes_too_late(const Value& value, const Node& reader) {
+  const Node* producer = value.producer();
+  for (const Node* owner = reader.graph().owner(); owner != nullptr && producer != nullptr;
+       owner = owner->graph().owner()) {
+    if (&owner->graph() == &value.graph()) return producer == owner || owner->precedes(*producer);
+  }
+  return false;
 }
 
 bool has_value(const Node& node, std::string_view name, const AttributeValue& value) {
@@ -123,6 +135,11 @@ Transaction::Check Transaction::check_change() const {
   for (const auto [old, with] : replacements_) {
     if (old == with || old->uses().empty()) continue;
     if (old->is_protected) return Refusal{fmt::format("'{}' is protected", printable(old->name))};
+    if (is_replaced(with)) {
+      return Refusal{fmt::format("'{}' is replaced too, so it cannot stand for '{}'; put it in an Identity",
+                                 printable(with->name), printable(old->name)),
+                     true};
+    }
     const Node& root = *old->producer();
     const bool names_an_output = root.op().dialect != nullptr && &root.op() == &root.op().dialect->identity() &&
                                  root.operand(0) == with && Editor::needs_identity(*old, *with);
@@ -220,13 +237,17 @@ Transaction::Check Transaction::find_position() {
       first = replacement.old->producer();
   }
   position_ = first->next();
-  if (match_.roots.size() == 1) return std::nullopt;
 
   // What the replacement reads must move up to the first root, so none of it may wait for a replaced value.
   std::vector<Node*> pending;
-  for (const Node* node : new_nodes_) node->add_dependencies(pending);
-  for (const Editor::Replacement& replacement : replacements_) {
-    if (replacement.old != replacement.with) pending.push_back(replacement.with->producer());
+  const auto can_read = [&](const Value* value) { return value == nullptr || !comes_too_late(*value, *first); };
+  for (const Node* node : new_nodes_) {
+    if (!std::ranges::all_of(node->operands(), can_read)) return Refusal{kTooLate};
+    node->add_dependencies(pending);
+  }
+  for (const auto [old, with] : replacements_) {
+    if (!can_read(with)) return Refusal{kTooLate};
+    if (old != with) pending.push_back(with->producer());
   }
   std::set<const Node*> seen;
   while (!pending.empty()) {

@@ -40,7 +40,9 @@ class Expansion {
     std::vector<Value*> factors = {fused_.operand(0), fused_.operand(1)};
     for (size_t i = 0; i < kFactorCount; ++i) {
       if (!transposes[i]) continue;
-      const int64_t rank = factors[i]->type.rank().value_or(2);
+      const int64_t rank = factors[i]->type.rank().value_or(0);
+      if (rank < 2)
+        fail("{} transposes a factor whose rank is not known\nhelp: set it with --input-shape", describe(fused_));
       std::vector<int64_t> perm(rank);
       std::iota(perm.begin(), perm.end(), 0);
       std::swap(perm[rank - 2], perm[rank - 1]);

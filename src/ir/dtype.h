@@ -77,4 +77,7 @@ template <> inline constexpr DType kDTypeOf<uint32_t> = DType::kU32;
 template <> inline constexpr DType kDTypeOf<uint64_t> = DType::kU64;
 // clang-format on
 
+/// Whether `Tensor::number` can read its elements.
+inline bool holds_numbers(DType dtype) { return is_float(dtype) || is_integer(dtype) || dtype == DType::kBool; }
+
 }  // namespace regraft

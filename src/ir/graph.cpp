@@ -257,6 +257,14 @@ void Graph::for_each_node(FunctionRef<void(Node&)> visit) const {
   }
 }
 
+bool is_stored_constant(const Value& value) {
+  const Node* producer = value.producer();
+  return value.constant && !value.is_input() &&
+         (producer == nullptr || (producer->op().has(Op::kLiteral) && !producer->has_control_edges()));
+}
+
+std::string operator_name(const Node& node) { return node.op().qualified_name(node.graph().model().dialect); }
+
 std::string_view label(const Node& node) {
   return node.name.empty() && node.result() != nullptr ? node.result()->name : node.name;
 }

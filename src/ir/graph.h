@@ -304,6 +304,12 @@ class Graph {
   std::vector<Value*> constants_;
 };
 
+/// Whether it is a constant as a file holds one, and no result of folding or an input.
+bool is_stored_constant(const Value& value);
+
+/// Its operator's name, with the domain unless that is the model's dialect.
+std::string operator_name(const Node& node);
+
 /// The node's name or, if it has none, that of its first result.
 std::string_view label(const Node& node);
 

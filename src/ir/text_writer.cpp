@@ -118,8 +118,8 @@ class Writer {
   }
 
   bool is_inline(const Value& value) const {
-    if (canonical()) return text::is_stored_constant(value) && !is_interface(value);
-    return value.producer() == nullptr && text::is_stored_constant(value) && value.constant.size() <= kLargestInline &&
+    if (canonical()) return is_stored_constant(value) && !is_interface(value);
+    return value.producer() == nullptr && is_stored_constant(value) && value.constant.size() <= kLargestInline &&
            value.uses().size() == 1 && !value.is_output();
   }
 
@@ -231,7 +231,7 @@ class Writer {
     if (canonical()) {
       std::unordered_set<const Value*> written;
       for (const Value* output : graph.outputs()) {
-        if (text::is_stored_constant(*output) && written.insert(output).second) write_constant(*output);
+        if (is_stored_constant(*output) && written.insert(output).second) write_constant(*output);
       }
       for (const Node* node : order_->nodes_of(graph)) write_node(*node);
     } else {

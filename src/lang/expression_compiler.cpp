@@ -5,6 +5,7 @@
 
 #include "ir/dialect.h"
 #include "lang/compiler.h"
+#include "support/lexer.h"
 #include "support/text.h"
 
 namespace regraft {
@@ -66,6 +67,7 @@ Term number(const Syntax& syntax, const Scope& scope) {
   if (closest(name.text, bound)) help += "; " + did_you_mean(name.text, bound);
   if (parse_dtype(name.text)) help = fmt::format("a dtype is quoted here: \"{}\"", name.text);
   if (name.text == "_" || name.text == "const") help = "name the value in the pattern, as in 'c @ const'";
+  if (!is_plain_name(name.text)) help = "only a name can stand in a reason's braces; bind the value with 'let'";
   scope.fail_at(name, fmt::format("'{}' is not bound", printable(name.text)), help);
 }
 

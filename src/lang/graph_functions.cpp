@@ -75,6 +75,7 @@ Term uses(Arguments arguments, Context& context) {
 }
 
 Term users(Arguments arguments, Context& context) {
+  if (arguments[0].is_none()) return Term::List();
   const Value& value = arguments[0].require_value();
   context.watch_uses(value);
   Term::List firsts;
@@ -85,7 +86,7 @@ Term users(Arguments arguments, Context& context) {
 }
 
 Term marked(Arguments arguments, Context& /*context*/) {
-  const Node* node = arguments[0].require_value().producer();
+  const Node* node = arguments[0].is_none() ? nullptr : arguments[0].require_value().producer();
   return node != nullptr && std::ranges::count(node->marks, arguments[1].require_string()) > 0;
 }
 

@@ -9,19 +9,13 @@ namespace {
 using Real = Term::Real;
 using Context = FunctionContext;
 
-std::optional<double> real_of(const Term& number) {
-  if (const Real* real = number.get<Real>()) return real->value;
-  const auto integer = number.to_integer();
-  return integer ? std::optional(static_cast<double>(*integer)) : std::nullopt;
-}
-
 /// Integers stay integers, and symbolic, unless `on_integers` is null.
 Term arithmetic(const Term& a, const Term& b, Dim (*on_integers)(Dim, Dim), double (*on_reals)(double, double)) {
   const Term x = a.to_number();
   const Term y = b.to_number();
   if (on_integers != nullptr && x.is_integral() && y.is_integral()) return on_integers(x.to_dim(), y.to_dim());
-  const auto left = real_of(x);
-  const auto right = real_of(y);
+  const auto left = x.to_real();
+  const auto right = y.to_real();
   return left && right ? Term(Real{on_reals(*left, *right)}) : Term(Term::Unknown{});
 }
 
@@ -52,7 +46,7 @@ Term reduce(Arguments arguments, Term (*combine)(const Term&, const Term&), cons
 }
 
 Term on_real(const Term& argument, double (*function)(double)) {
-  const auto real = real_of(argument.to_number());
+  const auto real = argument.to_real();
   return real ? Term(Real{function(*real)}) : Term(Term::Unknown{});
 }
 
@@ -99,7 +93,7 @@ constexpr BuiltinFunction kFunctions[] = {
     {"is_static", 1, 1, [](Arguments a, Context&) -> Term { return is_static(a[0]); }, true},
     {"near", 2, 2,
      [](Arguments a, Context&) -> Term {
-       const auto number = real_of(a[1].to_number());
+       const auto number = a[1].to_real();
        return number ? Term(approximately(a[0], *number)) : Term(Term::Unknown{});
      }},
     {"number", 1, 1, [](Arguments a, Context&) { return a[0].to_number(); }},

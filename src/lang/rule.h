@@ -139,7 +139,7 @@ struct Pattern {
   std::function<bool(Value&)> test;
 };
 
-/// A `rule`, or a `composite` or query, which have no results.
+/// A `rule`, or a `composite` or query, which need no results.
 struct Rule {
   /// The tags that mean something to the engine.
   enum Flag : uint8_t {
@@ -151,6 +151,10 @@ struct Rule {
     kAbstract = 1U << 5U,
     kUnfolded = 1U << 6U,
   };
+
+  /// In the order of `Flag`.
+  static constexpr std::string_view kFlagTags[] = {
+      "once", "keeps_type", "recomputes", "ordered", "reorders_rounding", "abstract", "unfolded"};
 
   /// How far up from its root a chain or a dominator can look.
   static constexpr int kUnboundedDepth = 1000;
@@ -173,8 +177,15 @@ struct Rule {
 
   bool has(Flag flag) const { return (flags & flag) != 0; }
 
+  /// Also sets the tag's flag, if it has one.
+  void add_tag(std::string tag);
+  bool has_tag(std::string_view tag) const;
+
   /// Whether `word` is its name or one of its tags.
-  bool is_called(std::string_view word) const;
+  bool is_called(std::string_view word) const { return name == word || has_tag(word); }
 };
+
+/// Appends those of `more` that `rules` lacks.
+void append_new(std::vector<const Rule*>& rules, const std::vector<const Rule*>& more);
 
 }  // namespace regraft

@@ -31,7 +31,7 @@ void collect_value_slots(const Pattern& pattern, std::set<const Pattern*>& seen,
 }
 
 /// Decides conservatively whether one pattern matches all that another does. Neither may hold a chain.
-class Coverage {
+class Subsumption {
  public:
   bool covers(const Pattern& general, const Pattern& specific) {
     if (++steps_ > kMostSteps) return false;
@@ -122,7 +122,7 @@ bool hides(const Rule& earlier, const Rule& later) {
                          (later.has(Rule::kRecomputes) && !earlier.has(Rule::kRecomputes));
   if (!is_plain(earlier) || !is_plain(later) || may_yield) return false;
   if (std::ranges::any_of(earlier.clauses, [](const Clause& clause) { return clause.slots.empty(); })) return false;
-  return Coverage().covers(*earlier.roots[0], *later.roots[0]);
+  return Subsumption().covers(*earlier.roots[0], *later.roots[0]);
 }
 
 }  // namespace regraft

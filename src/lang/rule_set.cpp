@@ -1,9 +1,7 @@
 #include "lang/rule_set.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
-#include <set>
 
 #include "ir/dialect.h"
 #include "lang/compiler.h"
@@ -15,9 +13,6 @@
 namespace regraft {
 namespace {
 
-/// In the order of `Rule::Flag`.
-constexpr std::array<std::string_view, 7> kEngineTags = {
-    "once", "keeps_type", "recomputes", "ordered", "reorders_rounding", "abstract", "unfolded"};
 constexpr size_t kMostErrors = 20;
 constexpr int kDeepestImports = 100;
 
@@ -42,11 +37,7 @@ Rule& compile_rule(const Declaration& declaration, Module& module) {
   rule.name = declaration.name.text;
   rule.summary = declaration.summary;
   rule.location = scope.location(declaration.name);
-  for (const Syntax& tag : declaration.tags) {
-    rule.tags.push_back(tag.text);
-    const auto* known = std::ranges::find(kEngineTags, tag.text);
-    if (known != kEngineTags.end()) rule.flags |= 1U << static_cast<unsigned>(known - kEngineTags.begin());
-  }
+  for (const Syntax& tag : declaration.tags) rule.add_tag(tag.text);
   for (const Syntax& pattern : declaration.patterns) {
     rule.depth = std::max(rule.depth, depth_of(*rule.roots.emplace_back(&compile_pattern(pattern, scope))));
   }
@@ -63,10 +54,10 @@ Rule& compile_rule(const Declaration& declaration, Module& module) {
 void add_warnings(const Module& module, const Declaration& declaration, std::span<const Rule* const> rules,
                   std::vector<std::string>& warnings) {
   for (const Syntax& tag : declaration.tags) {
-    const auto meant = closest(tag.text, kEngineTags);
+    const auto meant = closest(tag.text, Rule::kFlagTags);
     if (meant && *meant != tag.text && tag.text.size() > 5) {
       warnings.push_back(module.source.diagnostic(tag.span, "this tag is only a label",
-                                                  did_you_mean(tag.text, kEngineTags), "warning"));
+                                                  did_you_mean(tag.text, Rule::kFlagTags), "warning"));
     }
   }
   const Rule& rule = *rules.back();
@@ -79,11 +70,6 @@ void add_warnings(const Module& module, const Declaration& declaration, std::spa
         "it is tried only where that one declines; put the more specific one first", "warning"));
     return;
   }
-}
-
-void append_new(std::vector<const Rule*>& rules, const std::vector<const Rule*>& more) {
-  const std::set<const Rule*> present(rules.begin(), rules.end());
-  std::ranges::copy_if(more, std::back_inserter(rules), [&](const Rule* rule) { return !present.contains(rule); });
 }
 
 [[noreturn]] void fail_with_all(const std::vector<std::string>& errors) {

@@ -64,7 +64,7 @@ class Scope {
   std::vector<std::pair<std::string_view, Slot>> variables_;
 };
 
-/// Holds a named pattern or a definition open while it is compiled, and fails if it already is.
+/// Holds a named pattern or a definition open while it is compiled, and fails if too many are.
 class Expansion {
  public:
   Expansion(const Module::Named& named, const Scope& user, const Syntax& use);

@@ -12,8 +12,6 @@ namespace {
 /// A longer constant is a weight, and rules do not take it apart.
 constexpr int64_t kLongestList = 65536;
 
-bool holds_numbers(DType dtype) { return is_float(dtype) || is_integer(dtype) || dtype == DType::kBool; }
-
 template <typename T, typename Convert>
 Term list_of(const std::vector<T>& items, const Convert& convert) {
   Term::List list;
@@ -30,13 +28,6 @@ bool flatten(const Term& term, std::span<const int64_t> extents, Term::List& num
   if (list == nullptr || extents.empty() || std::ssize(*list) != extents[0])
     fail("the rows of a constant differ in length");
   return std::ranges::all_of(*list, [&](const Term& item) { return flatten(item, extents.subspan(1), numbers); });
-}
-
-std::optional<double> to_real(const Term& term) {
-  const Term number = term.to_number();
-  if (const auto* real = number.get<Term::Real>()) return real->value;
-  const auto integer = number.to_integer();
-  return integer ? std::optional(static_cast<double>(*integer)) : std::nullopt;
 }
 
 template <typename T, typename Convert>
@@ -149,6 +140,13 @@ std::optional<int64_t> Term::to_integer() const {
   return dim.is_static() ? std::optional(dim.value()) : std::nullopt;
 }
 
+std::optional<double> Term::to_real() const {
+  const Term number = to_number();
+  if (const auto* real = number.get<Real>()) return real->value;
+  const auto integer = number.to_integer();
+  return integer ? std::optional(static_cast<double>(*integer)) : std::nullopt;
+}
+
 Term Term::to_list() const {
   if (get<List>() != nullptr) return *this;
   if (is_unknown() || is_none()) return Unknown{};
@@ -197,7 +195,7 @@ Tensor Term::to_tensor(DType dtype) const {
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const Term& number = numbers[static_cast<size_t>(i)];
     if (is_float(dtype)) {
-      const auto real = to_real(number);
+      const auto real = number.to_real();
       if (!real) return {};
       tensor.set_number(i, *real);
       const double stored = tensor.number(i);
@@ -218,11 +216,11 @@ std::optional<AttributeValue> Term::to_attribute(std::optional<AttributeKind> ki
     case AttributeKind::kInt:
       if (get<DType>() != nullptr || get<std::string>() != nullptr) return static_cast<int64_t>(to_dtype());
       return to_integer();
-    case AttributeKind::kFloat: return to_real(*this);
+    case AttributeKind::kFloat: return to_real();
     case AttributeKind::kString:
       return get<DType>() != nullptr ? std::string(to_string(*get<DType>())) : require_string();
     case AttributeKind::kInts: return vector_of<int64_t>(*this, [](const Term& item) { return item.to_integer(); });
-    case AttributeKind::kFloats: return vector_of<double>(*this, to_real);
+    case AttributeKind::kFloats: return vector_of<double>(*this, [](const Term& item) { return item.to_real(); });
     case AttributeKind::kStrings:
       return vector_of<std::string>(*this, [](const Term& item) { return std::optional(item.require_string()); });
     case AttributeKind::kTensor:

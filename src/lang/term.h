@@ -73,6 +73,7 @@ class Term {
   Term to_number() const;
   Dim to_dim() const;
   std::optional<int64_t> to_integer() const;
+  std::optional<double> to_real() const;
 
   /// A list, or the elements of a value as one; else unknown.
   Term to_list() const;

@@ -6,7 +6,7 @@
 #include "dialects/tf/control_edges.h"
 #include "dialects/tf/functions.h"
 #include "ir/pruning.h"
-#include "pipelines/lowering.h"
+#include "pipelines/conversion_steps.h"
 #include "pipelines/refusal.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -16,6 +16,7 @@ namespace {
 
 /// The first with bitwise operators, and older than the runtimes in use.
 constexpr int64_t kOnnxOpset = 18;
+constexpr int64_t kTfliteSchema = 3;
 
 void prepare_graphdef(Model& model) {
   Graph& graph = model.graph();
@@ -28,8 +29,16 @@ void prepare_graphdef(Model& model) {
   remove_unreachable(graph);
 }
 
+void warn_of_unknown_ranks(Model& model, std::string_view consequence) {
+  for (const Value* input : model.graph().inputs()) {
+    if (input->type.shape) continue;
+    model.warnings.push_back(
+        fmt::format("the input '{}' has no rank, {}; set one with --input-shape", printable(input->name), consequence));
+  }
+}
+
 void graphdef_to_onnx(Model& model, RuleSet& set, const ConvertOptions& options, ConvertReport& report) {
-  enter_dialect(model, "onnx", kOnnxOpset);
+  model.dialect = "onnx";
   const Stage stages[] = {
       {.rules = set.load("tf-to-onnx-prepare").rules, .folds_constants = true, .removes_dead = true},
       {.rules = set.load("tf-to-onnx").rules}};
@@ -41,21 +50,18 @@ void graphdef_to_onnx(Model& model, RuleSet& set, const ConvertOptions& options,
     std::ranges::copy(set.load("tf-to-onnx-layout").rules, std::back_inserter(stage.rules));
   }
   append(report.rewrites, optimize(model, cleaning, options.engine));
-  for (const Value* input : model.graph().inputs()) {
-    if (input->type.shape) continue;
-    model.warnings.push_back(
-        fmt::format("the input '{}' has no rank, which ONNX's checker demands; set one with --input-shape",
-                    printable(input->name)));
-  }
+  warn_of_unknown_ranks(model, "which ONNX's checker demands");
 }
 
 void graphdef_to_tflite(Model& model, RuleSet& set, const ConvertOptions& options, ConvertReport& report) {
   report.flex = convert_to_tflite(model, set, options.flex, options.engine, report.rewrites);
+  warn_of_unknown_ranks(model, "so it must be resized before the model runs");
 }
 
 struct Route {
   std::string_view from;
   std::string_view to;
+  int64_t version;
 
   /// Leaves the operators as they are.
   void (*prepare)(Model&);
@@ -63,8 +69,8 @@ struct Route {
 };
 
 constexpr Route kRoutes[] = {
-    {"tf", "onnx", prepare_graphdef, graphdef_to_onnx},
-    {"tf", "tfl", prepare_graphdef, graphdef_to_tflite},
+    {"tf", "onnx", kOnnxOpset, prepare_graphdef, graphdef_to_onnx},
+    {"tf", "tfl", kTfliteSchema, prepare_graphdef, graphdef_to_tflite},
 };
 
 const Route& route_between(std::string_view from, std::string_view to) {
@@ -74,6 +80,16 @@ const Route& route_between(std::string_view from, std::string_view to) {
     add_item(known, fmt::format("{} to {}", route.from, route.to));
   }
   fail("there is no conversion from the dialect {} to {}\nhelp: there are these: {}", printable(from), to, known);
+}
+
+/// Why the user's rules left nodes that they matched, which may be why a conversion fails.
+std::string notes_on_declines(const RewriteReport& report) {
+  std::string notes;
+  for (const auto& [name, decline] : report.declines) {
+    if (!decline.node->is_attached()) continue;
+    notes += fmt::format("\nnote: {} matched {}, but {}", printable(name), describe(*decline.node), decline.reason);
+  }
+  return notes;
 }
 
 bool matches_in(const Rule& rule, std::string_view domain) {
@@ -107,8 +123,14 @@ ConvertReport convert(Model& model, std::string_view dialect, RuleSet& set, cons
   Stage after;
   for (const Rule* rule : report.given) (matches_in(*rule, route.from) ? before : after).rules.push_back(rule);
   route.prepare(model);
+  import_dialect(model, route.to, route.version);
   run(before);
-  route.lower(model, set, options, report);
+  const std::string notes = notes_on_declines(report.rewrites);
+  try {
+    route.lower(model, set, options, report);
+  } catch (const Error& error) {
+    throw Error(error.what() + notes);
+  }
   run(after);
   forget_source(model);
   return report;

@@ -10,11 +10,11 @@ fuse::FusionOptions fusion_options(RuleSet& set, const RuleChoice& choice, bool 
   Stage consuming;
   Stage refusing;
   for (const Rule* rule : unskipped_rules(set, all)) {
-    if (fuses_all && rule->is_called("gain")) continue;
-    Stage& stage = !rule->has(Rule::kAbstract) ? lowering : rule->is_called("refuse") ? refusing : consuming;
+    if (fuses_all && rule->has_tag("gain")) continue;
+    Stage& stage = !rule->has(Rule::kAbstract) ? lowering : rule->has_tag("refuse") ? refusing : consuming;
     stage.rules.push_back(rule);
     // Each node is reduced while its operands still have their dtypes, which a spider takes from them.
-    if (&stage == &consuming && !rule->is_called("spider")) normalizing.rules.push_back(rule);
+    if (&stage == &consuming && !rule->has_tag("spider")) normalizing.rules.push_back(rule);
   }
   return {.lowering = {lowering}, .analysis = {normalizing, consuming, refusing}, .all = fuses_all};
 }

@@ -93,9 +93,9 @@ class Values {
   std::unordered_map<std::string_view, Value*> values_;
 };
 
-class Editor {
+class InterfaceEditor {
  public:
-  Editor(Model& model, bool distinct_dims)
+  InterfaceEditor(Model& model, bool distinct_dims)
       : model_(model), graph_(model.graph()), distinct_dims_(distinct_dims), values_(graph_) {
     graph_.sort();
     for (Node& node : graph_) {
@@ -303,7 +303,7 @@ std::vector<std::string> apply_edits(Model& model, const InterfaceEdits& edits) 
   }
   if (!edits.dims.empty() || !edits.input_shapes.empty() || !edits.outputs.empty() || !edits.fixed_inputs.empty() ||
       !edits.exposed.empty()) {
-    Editor editor(model, edits.distinct_dims);
+    InterfaceEditor editor(model, edits.distinct_dims);
     for (const std::string& edit : edits.dims) editor.set_dim(edit);
     for (const std::string& edit : edits.input_shapes) editor.set_shape(edit);
     for (const std::string& edit : edits.fixed_inputs) editor.fix_input(edit);

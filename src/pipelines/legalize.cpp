@@ -7,6 +7,7 @@
 #include "engine/rewriter.h"
 #include "ir/names.h"
 #include "pipelines/placement_review.h"
+#include "pipelines/rescues.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -18,8 +19,7 @@ bool has_lowering(const Rule* composite) { return !composite->results.empty(); }
 /// Runs `stage` with the rules that have this tag, if there are any.
 void apply_tagged(Model& model, std::span<const Rule* const> rules, std::string_view tag, Stage stage,
                   Placement& placement) {
-  std::ranges::copy_if(rules, std::back_inserter(stage.rules),
-                       [tag](const Rule* rule) { return rule->is_called(tag); });
+  std::ranges::copy_if(rules, std::back_inserter(stage.rules), [tag](const Rule* rule) { return rule->has_tag(tag); });
   if (stage.rules.empty()) return;
   for (const auto& [name, count] : rewrite(model, {&stage, 1}).counts()) placement.rewrites[name] += count;
 }
@@ -49,6 +49,13 @@ Placement partition(Model& model, RuleSet& set, const std::string& target,
                     const std::function<void()>& before_outlining) {
   Placement placement = claim(model, set, target, {});
   placement.notes = review_placement(model, set, target, placement.composites.left_out);
+  const auto folds = placement.rewrites.find(builtin::kFoldConstants);
+  if (const TargetCompiler* compiler = compiler_of(target); compiler != nullptr && folds != placement.rewrites.end()) {
+    placement.notes.push_back(
+        fmt::format("{} of shape arithmetic or constants folded first, which {} may leave on the CPU; give it the "
+                    "result of 'regraft optimize --target {}'",
+                    counted(folds->second, "node"), compiler->name, target));
+  }
   if (before_outlining) before_outlining();
   outline_claims(model, placement.composites.found);
   placement.regions = outline_regions(model);

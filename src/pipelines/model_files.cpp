@@ -1,23 +1,19 @@
 #include "pipelines/model_files.h"
 
-#include <ftw.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 
-#include "dialects/ethosu/ethosu.h"
 #include "dialects/onnx/onnx.h"
 #include "dialects/tf/tf.h"
 #include "dialects/tflite/tflite.h"
-#include "fuse/dialect.h"
 #include "ir/text_reader.h"
 #include "ir/text_writer.h"
-#include "lang/function_registry.h"
 #include "pipelines/interface_edits.h"
 #include "support/error.h"
 #include "support/output_file.h"
@@ -71,9 +67,6 @@ const Format& format_of(const std::string& path) {
   fail("{}: unknown format: the extension must be {}", printable(path), known);
 }
 
-/// With its last slash; empty for the current folder.
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-
 [[noreturn]] void fail_to_write(const std::string& path) {
   fail("{}: cannot write: {}", printable(path), std::strerror(errno));
 }
@@ -87,8 +80,8 @@ class ScratchFolder {
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder() {
-    const auto remove = [](const char* path, const struct stat*, int, FTW*) { return std::remove(path); };
-    ::nftw(path_.c_str(), remove, 1, FTW_DEPTH | FTW_PHYS);
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
   }
 
   const std::string& path() const { return path_; }
@@ -98,15 +91,6 @@ class ScratchFolder {
 };
 
 }  // namespace
-
-void register_builtin_dialects() {
-  register_dialect(onnx::dialect());
-  register_dialect(ethosu::dialect());
-  register_functions(ethosu::rule_functions());
-  register_dialect(tfl::dialect());
-  register_dialect(tf::dialect());
-  register_dialect(fuse::dialect());
-}
 
 std::unique_ptr<Model> load_model(const std::string& path) { return format_of(path).read(path); }
 

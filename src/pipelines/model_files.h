@@ -10,9 +10,6 @@
 
 namespace regraft {
 
-/// Call it before reading a model or a rule. A second call does nothing.
-void register_builtin_dialects();
-
 std::unique_ptr<Model> load_model(const std::string& path);
 
 /// The dialect of the models that a file of this name holds. Nothing for text, which holds any.

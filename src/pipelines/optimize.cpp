@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "dialects/tf/control_edges.h"
 #include "pipelines/rescues.h"
@@ -61,12 +60,6 @@ void require_known(std::span<const std::string> words, const Rules& rules, std::
     fail("no rule, tag or pack here is called '{}'; {}", printable(word),
          closest(word, known) ? did_you_mean(word, known) : "'regraft rules list' shows the shipped ones");
   }
-}
-
-void append_new(Rules& rules, const Rules& more) {
-  const std::set<const Rule*> present(rules.begin(), rules.end());
-  std::ranges::copy_if(more, std::back_inserter(rules),
-                       [&present](const Rule* rule) { return !present.contains(rule); });
 }
 
 Rules given_rules(RuleSet& set, const RuleChoice& choice) {

@@ -13,7 +13,7 @@ namespace {
 
 constexpr TargetCompiler kCompilers[] = {{"ethos-u55", tfl::kDomain, "Vela", "vela", "vela-rescues"}};
 
-bool is_rescue(const Rule* rule) { return rule != nullptr && rule->is_called("rescue"); }
+bool is_rescue(const Rule* rule) { return rule != nullptr && rule->has_tag("rescue"); }
 
 Dim bytes_written(const Node& node) {
   Dim bytes = 0;

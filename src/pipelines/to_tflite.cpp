@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/decision_tree.h"
-#include "pipelines/lowering.h"
+#include "pipelines/conversion_steps.h"
 #include "pipelines/optimize.h"
 #include "pipelines/refusal.h"
 #include "support/error.h"
@@ -13,8 +13,6 @@ namespace regraft {
 namespace {
 
 using Rules = std::vector<const Rule*>;
-
-constexpr int64_t kSchemaVersion = 3;
 
 struct ModeEntry {
   std::string_view name;
@@ -45,7 +43,7 @@ std::vector<Stage> marking_stages(RuleSet& set, const ModeEntry& mode) {
   std::vector<Stage> stages{{.rules = rules_of(set, {"tflite-prepare"}), .folds_constants = true}};
   if (mode.tag.empty()) return stages;
   stages.push_back({rules_of(set, {"tflite-allow-lists"})});
-  std::erase_if(stages.back().rules, [&mode](const Rule* rule) { return !rule->is_called(mode.tag); });
+  std::erase_if(stages.back().rules, [&mode](const Rule* rule) { return !rule->has_tag(mode.tag); });
   return stages;
 }
 
@@ -97,7 +95,7 @@ std::vector<FlexOperator> convert_to_tflite(Model& model, RuleSet& set, FlexMode
   const ModeEntry& entry = kModes[static_cast<size_t>(mode)];
   append(report, rewrite(model, marking_stages(set, entry), options));
 
-  enter_dialect(model, "tfl", kSchemaVersion);
+  model.dialect = "tfl";
   const Rules lowerings =
       rules_of(set, {"tflite-lower-layers", "tflite-lower-math", "tflite-lower-movement", "tflite-lower-einsum"});
   const Stage stages[] = {

@@ -12,7 +12,7 @@ namespace regraft {
 /// Which TensorFlow operators stay as they are in a TFLite model, for the Flex delegate to run.
 enum class FlexMode : uint8_t {
   kBuiltin,        ///< Those without a builtin.
-  kNever,          ///< The same, for the caller to refuse.
+  kNever,          ///< None: such an operator is an error.
   kQuantizable,    ///< Also those outside TensorFlow's DEFAULT allow-list.
   kLegacyInteger,  ///< Also those outside its LEGACY_INTEGER allow-list.
 };

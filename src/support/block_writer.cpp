@@ -24,7 +24,7 @@ constexpr size_t kBlockSize = size_t{256} << 10U;
 /// Enough to keep the helper busy while the caller stores a block itself.
 constexpr size_t kMostWaiting = 3;
 
-/// Fewer blocks are written before a thread has started.
+/// So small a file is done before a thread could start.
 constexpr uint64_t kBlocksWithoutHelper = 2;
 
 }  // namespace
@@ -39,7 +39,7 @@ class BlockWriter::Queue {
   /// Takes a block and gives one to reuse, or an empty one.
   Block exchange(Block block) {
     std::unique_lock lock(mutex_);
-    if (block.offset == kBlocksWithoutHelper * kBlockSize) start_helper();
+    if (blocks_taken_++ == kBlocksWithoutHelper) start_helper();
     waiting_.push_back(std::move(block));
     has_work_.notify_one();
     if (waiting_.size() > (helper_.joinable() ? kMostWaiting : 0)) store_next(lock);
@@ -84,6 +84,8 @@ class BlockWriter::Queue {
     }
     has_work_.notify_one();
     helper_.join();
+    blocks_taken_ = 0;
+    is_dismissed_ = false;
   }
 
   void store_next(std::unique_lock<std::mutex>& lock) {
@@ -121,6 +123,7 @@ class BlockWriter::Queue {
   /// It has room for all blocks, so that the helper never allocates.
   std::vector<Block> spare_;
   std::exception_ptr failure_;
+  uint64_t blocks_taken_ = 0;
   bool is_dismissed_ = false;
   std::thread helper_;
 };
@@ -131,7 +134,7 @@ BlockWriter::~BlockWriter() = default;
 
 void BlockWriter::submit() {
   const uint64_t offset = size();
-  block_ = queue_->exchange(std::move(block_));
+  block_ = queue_->exchange(std::exchange(block_, {}));
   block_.gaps.clear();
   block_.offset = offset;
   block_.size = 0;

@@ -37,4 +37,7 @@ struct FileRange {
   uint64_t size = 0;
 };
 
+/// The folder of `path` with its final slash, or nothing for the current one.
+inline std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
 }  // namespace regraft

@@ -21,8 +21,6 @@ namespace {
 
 constexpr size_t kBufferSize = size_t{256} << 10U;
 
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-
 std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
 
 /// A file without a name leaves no trace even if the process is killed. Gives -1 where there are none.

@@ -10,6 +10,7 @@
 #include "check/array_files.h"
 #include "ir/text_reader.h"
 #include "pipelines/convert.h"
+#include "pipelines/dialects.h"
 #include "pipelines/model_files.h"
 #include "pipelines/shipped_packs.h"
 #include "support/error.h"

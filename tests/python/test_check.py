@@ -282,3 +282,15 @@ def test_progress_shows_on_a_terminal_alone(tmp_path):
             shown.kill()
             os.close(ours)
         assert silent.stderr.read() == b""
+
+
+def test_the_fill_of_a_mask_hides_no_error(tmp_path):
+    text = "graph(x: f32[8, 8], mask: bool[8, 8]) { return y = Where(mask, Relu(x), -1e9) }"
+    assert fault_of(*with_rules(tmp_path, text, RELU_TO_ABS))["rule"] == "wrong"
+
+
+def test_a_lost_clamp_is_noticed(tmp_path):
+    words = with_rules(
+        tmp_path, "graph(x: f32[n, 64]) { return y = Clip(x, 0, 6) }", "rule r: Clip(x, 0, 6) => Relu(x)"
+    )
+    assert fault_of(*words)["rule"] == "r"

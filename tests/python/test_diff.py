@@ -243,3 +243,9 @@ def test_bad_input(tmp_path):
     assert "page.html" in regraft_error("diff", DEMO, DEMO, "--html", tmp_path / "missing" / "page.html")
     assert ".html" in regraft_error("diff", DEMO, DEMO, "--html", tmp_path / "model.onnx")
     assert [path.name for path in tmp_path.iterdir()] == ["in.npz"]
+
+
+def test_an_output_of_nan_alone_is_not_covered(diff):
+    a, b = (graph(f"return a = Abs(x), y = {op}(Log(Sub(x, 50)))") for op in ("Relu", "Neg"))
+    assert diff(a, b, status=0)["results"]["not_covered"] == ["outputs that were empty or NaN throughout: 'y'"]
+    assert diff(graph("return Abs(x)"), graph("return Abs(x)"), status=0)["results"]["not_covered"] == []

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from helpers import regraft
+from helpers import regraft, run_ort
 from rule_runs import RuleRuns
 
 DOUBLE_NEG = "rule double_neg: Neg(Neg(x)) => x"
@@ -239,3 +239,53 @@ def test_expressions(run, condition):
     graph = {"body": "return y = Mul(a, [1, 2, 3, 4, 5, 6])", "inputs": "a: f32[n, 6]"}
     assert run.search(f"r @ Mul(x, k @ const) where {condition}", **graph)
     assert run.misses(f"r @ Mul(x, k @ const) where not ({condition})", **graph)
+
+
+def test_results_trade_places_only_through_new_nodes(run):
+    graph = "r, g, s = Split(a, [1, 1, 2]) return y = Concat(r, g, s, axis = 0)"
+    direct = run.rewrite("rule swap [once]: s @ Split(x, _) => s.1, s, s.2", graph).keeps_results()
+    assert "is replaced too" in direct.reason
+    swapped = run.rewrite("rule swap [once]: s @ Split(x, _) => Identity(s.1), Identity(s), s.2", graph)
+    a = np.arange(4, dtype=np.float32)
+    assert run_ort(swapped.model, dict.fromkeys("abd", a))["y"].tolist() == [1, 0, 2, 3]
+
+
+REUSE = "rule reuse [keeps_type]: Pow(x, 2) => [u for u in users(x) if operator(u) == Mul][0]"
+
+
+def test_a_replacement_may_read_a_later_node(run):
+    result = run.rewrite(REUSE, "p = Pow(a, 2) e = Exp(p) m = Mul(a, a) return y = Add(e, m)").keeps_results()
+    assert result.outputs == ["Add(Exp(Mul(a, a)), Mul(a, a))"]
+
+
+def test_a_replacement_cannot_read_its_own_user(run):
+    result = run.rewrite(
+        "rule loop [keeps_type]: y @ Relu(x) => users(y)[0]", "return y = Abs(Neg(Relu(a)))"
+    ).keeps_results()
+    assert "would make a cycle" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "reason"),
+    [("Pow(a, 2)", "Mul(a, a)", "only inside its body"), ("Mul(a, a)", "Pow(a, 2)", "only after the root's body")],
+)
+def test_a_replacement_cannot_read_what_its_graph_does_not_see(run, outer, inner, reason):
+    graph = f"""c = Greater(ReduceSum(b, keepdims = 0), 0)
+      i = If(c, then_branch = graph() {{ return Neg({inner}) }}, else_branch = graph() {{ return Abs(b) }})
+      o = {outer}
+      return y = Add(i, o)"""
+    assert reason in run.rewrite(REUSE, graph).keeps_results().reason
+
+
+def test_optimize_warns_where_it_undoes_a_given_rule(run):
+    rule = "rule apart [once]: HardSwish(x) => Mul(x, HardSigmoid(x, alpha = 1 / 6, beta = 0.5))"
+    (warning,) = run.rewrite(rule, "return y = HardSwish(a)", command="optimize").report["warnings"]
+    assert warning.endswith("skip fuse_hard_swish")
+    kept = run.rewrite(rule, "return y = HardSwish(a)", "--skip=fuse_hard_swish", command="optimize")
+    assert (kept.outputs, kept.report["warnings"]) == (["Mul(a, HardSigmoid(a))"], [])
+
+
+def test_an_omitted_result_has_no_users(run):
+    graph = "graph(x: f32[1, 4, 2, 2]) { a, _ = Split(Transpose(x, perm = [0, 2, 3, 1]), axis = 3) return Relu(a) }"
+    assert run.search("s @ Split(_) where users(results(s)[1]) == []", "opset onnx 13 " + graph)
+    regraft("optimize", run.graph("opset onnx 13 " + graph), "-o", run.folder / "out.graph")

@@ -130,8 +130,8 @@ def test_a_rule_that_stops_with_an_error_is_refuted(rules):
     assert "expected a list" in regraft_json("rules", "test", path, status=1)["rules"][0]["reason"]
 
 
-WIDE = "rule wide: Relu(Mul(x, c @ const)) where size(x) == 1000 {} => Mul(Relu(x), c)\n"
-EXAMPLE = "example graph(x: f32[10, 100]) { return Relu(Mul(x, 2)) }"
+WIDE = "rule wide: Relu(Mul(x, c @ const)) where size(x) == 1003 {} => Mul(Relu(x), c)\n"
+EXAMPLE = "example graph(x: f32[17, 59]) { return Relu(Mul(x, 2)) }"
 
 
 def test_an_example_is_mutated(rules):

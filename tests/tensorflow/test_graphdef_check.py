@@ -31,3 +31,18 @@ def test_a_wrong_rule_behind_a_call_is_named(command, output, tmp_path):
     rules = save("rule wrong_relu [keeps_type]: Relu(x) => Abs(x)", tmp_path / "my.rules")
     done = regraft(command, tmp_path / "in.pb", "-o", tmp_path / output, "--rules", rules, "--check", status=1)
     assert "wrong_relu" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("body", "output"),
+    [
+        (
+            "a = RandomUniform(Shape(x), dtype = type f32) return y = Add(a, RandomUniform([1], dtype = type f32))",
+            "tflite",
+        ),
+        ('return y = Conv2D(x, f32[1, 1, 1, 7] 1, strides = [1, 1, 1, 1], padding = "SAME")', "onnx"),
+    ],
+)
+def test_made_up_values_blame_no_right_rule(body, output, tmp_path):
+    source = save(f"dialect tf graph(x: f32) {{ {body} }}", tmp_path / "in.graph")
+    assert "Check passed in part" in regraft("convert", source, "-o", tmp_path / f"out.{output}", "--check").stdout

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "ir/text_reader.h"
-#include "pipelines/model_files.h"
+#include "pipelines/dialects.h"
 
 namespace regraft {
 namespace {

@@ -10,7 +10,7 @@
 #include "engine/search.h"
 #include "ir/text_reader.h"
 #include "lang/rule_set.h"
-#include "pipelines/model_files.h"
+#include "pipelines/dialects.h"
 
 namespace regraft {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "ir/text_reader.h"
 #include "ir/text_writer.h"
-#include "pipelines/model_files.h"
+#include "pipelines/dialects.h"
 #include "pipelines/optimize.h"
 #include "pipelines/shipped_packs.h"
 

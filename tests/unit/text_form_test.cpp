@@ -4,7 +4,7 @@
 
 #include "ir/text_reader.h"
 #include "ir/text_writer.h"
-#include "pipelines/model_files.h"
+#include "pipelines/dialects.h"
 
 namespace regraft {
 namespace {

@@ -3,9 +3,10 @@
 In a callback the node is part of the replacement. Elsewhere it joins the graph of its operands at once.
 """
 
+# A name that this module imports hides the operator of that name, such as TensorFlow's Any.
+import typing
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -33,17 +34,17 @@ class _Namespace:
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
+    def __getattr__(self, name: str) -> Callable[..., typing.Any]:
         return _builder(f"{self._prefix}.{name}")
 
 
-def _builder(name: str) -> Callable[..., Any]:
+def _builder(name: str) -> Callable[..., typing.Any]:
     if problem := _relay.why_unknown(name):
         raise AttributeError(problem)
     return partial(call, name)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> typing.Any:
     return _Namespace(name) if name in _relay.NAMESPACES else _builder(name)
 
 

@@ -139,8 +139,6 @@ int64_t product(const Extents& extents) {
   return count;
 }
 
-bool holds_numbers(DType dtype) { return is_float(dtype) || is_integer(dtype) || dtype == DType::kBool; }
-
 double epsilon_of(DType dtype) {
   if (const Minifloat* format = minifloat_of(dtype)) return std::ldexp(1.0, -format->mantissa_bits);
   return dtype == DType::kF64 ? DBL_EPSILON : FLT_EPSILON;

@@ -27,7 +27,6 @@ Tensor converted(const Tensor& tensor, DType dtype);
 Tensor editable(const Tensor& tensor);
 
 int64_t product(const Extents& extents);
-bool holds_numbers(DType dtype);
 
 /// The distance from 1 to the next number of a float type.
 double epsilon_of(DType dtype);

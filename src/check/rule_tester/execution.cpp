@@ -65,12 +65,13 @@ Latitude latitude_of(const Node& node) {
   return {Rounding::kLoose, true, sums, has_weights || mentions("resize"), mentions("resize")};
 }
 
-/// Whether the evaluator gave up, and so says nothing against the graph.
-bool is_refusal(std::string_view message) {
-  static constexpr std::string_view kPhrases[] = {"not implemented", "not supported", "runtimes d",
-                                                  "undefined",       "not defined",   "to be exact"};
-  return std::ranges::any_of(
-      kPhrases, [message](std::string_view phrase) { return message.find(phrase) != std::string_view::npos; });
+/// Whether the failure says nothing against the graph. The evaluator may have given up, and a table that the graph
+/// computes from constants may be undefined where nothing reads it.
+bool is_excused(const Node& node, std::string_view message) {
+  const auto mentions = [message](std::string_view phrase) { return message.find(phrase) != std::string_view::npos; };
+  const auto is_constant = [](const Value* operand) { return operand == nullptr || operand->constant; };
+  if (mentions("undefined") || mentions("not defined")) return std::ranges::all_of(node.operands(), is_constant);
+  return mentions("not implemented") || mentions("not supported") || mentions("runtimes d") || mentions("to be exact");
 }
 
 /// A basic operation that makes such a number of others like it has not rounded.
@@ -172,7 +173,7 @@ Run Execution::run(const std::vector<Tensor>& inputs, Dice* noise) {
     } catch (const Error& error) {
       run_.failure = fmt::format("{}: {}", printable(node.op().qualified_name(graph_.model().dialect)), error.what());
       run_.failed_to_reshape = node.op().has(Op::kReshapes);
-      run_.is_inconclusive |= is_refusal(error.what());
+      run_.is_inconclusive |= is_excused(node, error.what());
       return std::move(run_);
     }
   }

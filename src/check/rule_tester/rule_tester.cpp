@@ -18,7 +18,7 @@ namespace regraft {
 namespace {
 
 using namespace tester;
-using Kind = Verdict::Kind;
+using Kind = Trial::Kind;
 using Outcome = RuleTest::Outcome;
 
 constexpr std::string_view kOpaqueTag = "opaque";
@@ -47,7 +47,7 @@ class Search {
   /// Returns a counterexample, if it finds one.
   std::optional<Case> run(int64_t wanted) {
     for (Case& example : read_examples(subject_, dice_)) {
-      const Verdict verdict = try_case(example, subject_, dice_, kDraws);
+      const Trial verdict = try_case(example, subject_, dice_, kDraws);
       if (verdict.kind == Kind::kDiffers) return example;
       if (verdict.kind == Kind::kIdle) {
         reason_ = "it does not fire on its example: " + why_idle(example, *subject_.rule);
@@ -66,7 +66,7 @@ class Search {
          --left) {
       std::optional<Case> sample = next();
       if (!sample) continue;
-      const Verdict verdict = try_case(*sample, subject_, dice_, kDraws);
+      const Trial verdict = try_case(*sample, subject_, dice_, kDraws);
       if (verdict.kind == Kind::kDiffers) return sample;
       if (verdict.kind == Kind::kAgrees) {
         if (cases_++ == 0) left = kAttemptsForEachCase * wanted;
@@ -134,7 +134,7 @@ class Search {
     }
   }
 
-  void note(const Case& sample, const Verdict& verdict) {
+  void note(const Case& sample, const Trial& verdict) {
     if (verdict.kind == Kind::kInconclusive) {
       ++inconclusive_;
       if (!verdict.reason.empty()) ++failures_[printable(verdict.reason)];
@@ -191,7 +191,7 @@ RuleTest refutation(Case counterexample, const Subject& subject) {
   }
   assign_names(*counterexample.model);
   Dice dice(1);
-  const Verdict verdict = try_case(counterexample, subject, dice, 0);
+  const Trial verdict = try_case(counterexample, subject, dice, 0);
   RuleTest test{.outcome = Outcome::kRefuted, .reason = verdict.reason};
   if (verdict.rewritten) test.rewritten = to_text(*verdict.rewritten);
   for (size_t i = 0; i < counterexample.inputs.size(); ++i) graph.inputs()[i]->default_value = counterexample.inputs[i];

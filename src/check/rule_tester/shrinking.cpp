@@ -50,7 +50,7 @@ class Shrinker {
     Case candidate = best_.copy();
     edit(candidate);
     if (!candidate.settle() || complexity(candidate) >= complexity(best_)) return false;
-    if (try_case(candidate, subject_, dice_, draws).kind != Verdict::Kind::kDiffers) return false;
+    if (try_case(candidate, subject_, dice_, draws).kind != Trial::Kind::kDiffers) return false;
     best_ = std::move(candidate);
     return true;
   }

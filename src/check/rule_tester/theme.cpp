@@ -11,9 +11,9 @@ using enum DType;
 
 /// The last is for any other dialect.
 constexpr Customs kCustoms[] = {
-    {"onnx", "Shape", kI64, 7, 26, false, false},
-    {"tf", "Shape", kI32, 0, 0, true, false},
-    {"tfl", "SHAPE", kI32, 0, 0, true, true},
+    {"onnx", "Shape", kI64, 7, 29, false},
+    {"tf", "Shape", kI32, 0, 0, false},
+    {"tfl", "SHAPE", kI32, 0, 0, true},
 };
 
 constexpr DType kDTypes[] = {kF32, kF32, kF16, kF16, kF64, kF64, kBF16, kI32, kI32,
@@ -45,8 +45,7 @@ Theme::Theme(Dice& source, const Subject& tested, bool is_small)
     const double own = dice.among(subject.numbers);
     if (own >= 2 && own <= kLargestOwnSize) sizes_.push_back(static_cast<int64_t>(own) + dice.between(-1, 1));
   }
-  is_quantized = customs.quantizes && dice.percent(45);
-  if (is_quantized) {
+  if (customs.quantizes && dice.percent(45)) {
     dtype = stored_;
   } else if (dice.percent(is_small ? 25 : 55)) {
     dtype = any_dtype();

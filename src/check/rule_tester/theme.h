@@ -17,9 +17,6 @@ struct Customs {
   int64_t oldest_opset;
   int64_t newest_opset;
 
-  /// Its images have their channels last.
-  bool is_channels_last;
-
   /// Its types carry quantization.
   bool quantizes;
 };
@@ -36,9 +33,6 @@ class Theme {
   const Subject& subject;
   const Customs& customs;
   DType dtype;
-
-  /// Its narrow integers stand for reals.
-  bool is_quantized = false;
 
   int64_t size() { return dice.among(sizes_); }
   int64_t positive_size() { return std::max<int64_t>(size(), 1); }

@@ -12,7 +12,7 @@
 namespace regraft::tester {
 namespace {
 
-using Kind = Verdict::Kind;
+using Kind = Trial::Kind;
 
 constexpr int kNoisyRuns = 24;
 
@@ -41,7 +41,7 @@ class Comparer {
   Comparer(const Graph& before, const Graph& after, const Assumptions& assumes)
       : assumes_(assumes), before_(before, assumes.any_rounding), after_(after, assumes.any_rounding) {}
 
-  Verdict compare(const std::vector<Tensor>& inputs) {
+  Trial compare(const std::vector<Tensor>& inputs) {
     const Run wanted = before_.run(inputs);
     if (wanted.failure) return {Kind::kInconclusive, "the matched graph does not run: " + *wanted.failure};
     if (wanted.is_inconclusive || (assumes_.finite && wanted.has_non_finite)) return {Kind::kInconclusive};
@@ -73,8 +73,8 @@ class Comparer {
       return {Kind::kInconclusive};
     }
     if (differences.empty()) {
-      return empties == std::ssize(wanted.outputs) ? Verdict{Kind::kInconclusive, "it fired on empty tensors alone"}
-                                                   : Verdict{Kind::kAgrees};
+      return empties == std::ssize(wanted.outputs) ? Trial{Kind::kInconclusive, "it fired on empty tensors alone"}
+                                                   : Trial{Kind::kAgrees};
     }
     const auto [output, index] = differences[0];
     const Tensor& a = wanted.outputs[output];
@@ -102,7 +102,7 @@ class Comparer {
     return before_.run(inputs).has_overflow || after_.run(inputs).has_overflow;
   }
 
-  static Verdict differs(const Run& run, size_t output, std::string_view how) {
+  static Trial differs(const Run& run, size_t output, std::string_view how) {
     const std::string_view name = run.sources[output]->name;
     return {Kind::kDiffers, fmt::format("the output '{}' {}", printable(name), how)};
   }
@@ -149,7 +149,7 @@ class Comparer {
 
 }  // namespace
 
-Verdict try_case(Case& sample, const Subject& subject, Dice& dice, int draws) {
+Trial try_case(Case& sample, const Subject& subject, Dice& dice, int draws) {
   const std::shared_ptr<Model> rewritten = sample.copy().model;
   const Stage stage{{subject.rule}};
   try {
@@ -158,10 +158,10 @@ Verdict try_case(Case& sample, const Subject& subject, Dice& dice, int draws) {
     return {Kind::kDiffers, fmt::format("the rule stops with an error:\n{}", error.what())};
   }
   Comparer comparer(sample.graph(), rewritten->graph(), subject.assumes);
-  Verdict verdict{Kind::kInconclusive};
+  Trial verdict{Kind::kInconclusive};
   for (int draw = 0; draw <= draws && verdict.kind != Kind::kDiffers; ++draw) {
     std::vector<Tensor> inputs = draw == 0 ? sample.inputs : draw_inputs(sample, dice, subject);
-    Verdict found = comparer.compare(inputs);
+    Trial found = comparer.compare(inputs);
     if (found.kind == Kind::kDiffers) sample.inputs = std::move(inputs);
     if (found.kind > verdict.kind || (verdict.kind == Kind::kInconclusive && verdict.reason.empty()))
       verdict = std::move(found);

@@ -6,7 +6,7 @@
 
 namespace regraft::tester {
 
-struct Verdict {
+struct Trial {
   enum class Kind : uint8_t {
     kIdle,          ///< The rule did not fire.
     kInconclusive,  ///< It did, but nothing could be compared.
@@ -25,6 +25,6 @@ struct Verdict {
 
 /// Applies the rule to a settled case, and compares the results on its inputs and on `draws` other ones.
 /// If they differ, the case gets the inputs on which they do.
-Verdict try_case(Case& sample, const Subject& subject, Dice& dice, int draws);
+Trial try_case(Case& sample, const Subject& subject, Dice& dice, int draws);
 
 }  // namespace regraft::tester

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
+#include <vector>
 
 // Reads protobuf's wire format in place.
 
@@ -75,6 +76,14 @@ inline int64_t integer_field(std::string_view message, Key key) {
   int64_t found = 0;
   for (Fields field(message); field.next();) {
     if (field.key == key) found = field.integer();
+  }
+  return found;
+}
+
+inline std::vector<std::string_view> repeated_field(std::string_view message, Key key) {
+  std::vector<std::string_view> found;
+  for (Fields field(message); field.next();) {
+    if (field.key == key) found.push_back(field.bytes);
   }
   return found;
 }

@@ -14,6 +14,14 @@ struct Semantics {
   uint16_t traits = 0;
   Graph* (*chosen_body)(const Node&) = nullptr;
   size_t (*source_axis)(const Node&, size_t axis) = nullptr;
+
+  void apply_to(Op& op) const {
+    op.infer = infer;
+    op.evaluate = evaluate;
+    op.traits |= traits;
+    op.chosen_body = chosen_body;
+    op.source_axis = source_axis;
+  }
 };
 
 }  // namespace regraft

@@ -12,12 +12,7 @@ constexpr int64_t kSegments = 512;
 constexpr int64_t kSegmentLength = 128;
 
 /// NaN if the term is no known number.
-double real_of(const Term& term) {
-  const Term number = term.to_number();
-  if (const auto* real = number.get<Term::Real>()) return real->value;
-  const std::optional<int64_t> integer = number.to_integer();
-  return integer ? static_cast<double>(*integer) : NAN;
-}
+double real_of(const Term& term) { return term.to_real().value_or(NAN); }
 
 /// The integers of a constant or a list; empty if they are not known.
 std::vector<int64_t> integers_of(const Term& term) {
@@ -40,7 +35,7 @@ Term fixed_point(Arguments arguments, FunctionContext& /*context*/) {
   return scale ? Term::of(Shape{scale->multiplier, scale->shift}) : Term(kUnknown);
 }
 
-/// These two spare a rule the lists of a large layer's zero points and scales.
+/// Unlike a condition on `zero_points`, it makes no list with an item for each channel.
 Term is_symmetric(Arguments arguments, FunctionContext& /*context*/) {
   const Quantization* quantization = arguments[0].require_value().type.quantization.get();
   return quantization != nullptr && std::ranges::all_of(quantization->zero_points, std::logical_not());

@@ -6,9 +6,9 @@
 
 #include "dialects/meanings/meanings.h"
 #include "dialects/onnx/ops/math/convert.h"
-#include "dialects/onnx/ops/structure/operands.h"
+#include "dialects/onnx/ops/operands.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 /// As a seed it tells nodes apart, and outlasts renaming and conversion, so that results can be compared.
@@ -53,4 +53,4 @@ Meanings chance_meanings() {
   };
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

@@ -7,10 +7,10 @@
 
 #include "dialects/onnx/onnx.h"
 #include "dialects/onnx/ops/math/broadcast.h"
-#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
 #include "support/error.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 /// Beyond any memory, and small enough to calculate with.
@@ -75,10 +75,15 @@ Extents Composer::ints_or(std::string_view name, const Extents& absent) const {
 
 DType Composer::chosen_dtype(std::initializer_list<std::string_view> attributes, DType absent, size_t result) const {
   const Value* value = node().result(result);
-  if (value != nullptr && value->declared && value->declared->dtype != DType::kUnknown) return value->declared->dtype;
+  const DType declared = value != nullptr && value->declared ? value->declared->dtype : DType::kUnknown;
   for (const std::string_view name : attributes) {
-    if (const DType dtype = dtype_in(node().find_attribute(name)); dtype != DType::kUnknown) return dtype;
+    const DType dtype = dtype_in(node().find_attribute(name));
+    if (dtype == DType::kUnknown) continue;
+    if (declared != DType::kUnknown && declared != dtype)
+      fail("its result is declared {}, but '{}' is {}", to_string(declared), name, to_string(dtype));
+    return dtype;
   }
+  if (declared != DType::kUnknown) return declared;
   return value != nullptr && value->type.dtype != DType::kUnknown ? value->type.dtype : absent;
 }
 
@@ -210,4 +215,4 @@ void evaluate_by(Steps steps, Evaluation& call) {
   }
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

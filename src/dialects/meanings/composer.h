@@ -9,7 +9,7 @@
 
 #include "ir/evaluation.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 
 using Dims = std::vector<Dim>;
 
@@ -94,4 +94,4 @@ using Steps = FunctionRef<void(Composer&)>;
 void infer_by(Steps steps, Inference& call);
 void evaluate_by(Steps steps, Evaluation& call);
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

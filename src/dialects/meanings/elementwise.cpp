@@ -5,12 +5,12 @@
 
 #include "dialects/meanings/meanings.h"
 #include "dialects/onnx/ops/math/broadcast.h"
+#include "dialects/onnx/ops/math/checks.h"
 #include "dialects/onnx/ops/math/elements.h"
-#include "dialects/onnx/ops/math/operands.h"
 #include "support/error.h"
 #include "support/text.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 using namespace onnx::math;
@@ -333,4 +333,4 @@ Meanings elementwise_meanings() {
   return all;
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

@@ -5,11 +5,11 @@
 
 #include "dialects/meanings/meanings.h"
 #include "dialects/meanings/windows.h"
-#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 /// Indices do not count from the end, as they do in ONNX.
@@ -105,7 +105,7 @@ void reduce_unsorted_segments(Composer& call, const char* reduction, double star
 
 void invert_permutation(Composer& call) {
   const std::optional<Extents> order = indices_operand(call, 0).integers();
-  const Shape shape = onnx::shape_with_rank(call, 0, 1);
+  const Shape shape = onnx::shape_of_rank(call, 0, 1);
   if (!order) return call.set(described(call.dtype(0), shape));
   const std::vector<size_t> places = onnx::normalize_axes(*order, order->size());
   const Extents undone = inverse(Extents(places.begin(), places.end()));
@@ -186,4 +186,4 @@ Meanings indexing_meanings() {
   };
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

@@ -4,12 +4,12 @@
 
 #include "dialects/meanings/meanings.h"
 #include "dialects/meanings/windows.h"
-#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 #include "support/text.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 void transpose(Composer& call) {
@@ -65,7 +65,7 @@ void mirror_pad(Composer& call) {
   if (mode != "REFLECT" && mode != "SYMMETRIC") fail("the mode '{}' is not known", printable(mode));
   const int64_t skip = mode == "REFLECT" ? 1 : 0;
   const size_t rank = pads->size() / 2;
-  Shape shape = onnx::shape_with_rank(call, 0, rank);
+  Shape shape = onnx::shape_of_rank(call, 0, rank);
   for (size_t axis = 0; axis < rank; ++axis) {
     const Dim widest = max((*pads)[axis], (*pads)[rank + axis]);
     if (!widest.is(0) && less_equal(widest + skip, shape[axis]) == Answer::kNo) fail("axis {} is too short", axis);
@@ -197,4 +197,4 @@ Meanings layout_meanings() {
   };
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

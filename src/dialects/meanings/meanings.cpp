@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "dialects/onnx/onnx.h"
-#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
 #include "support/error.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 
 void Meaning::compose(Composer& call) const {
   if (steps != nullptr) return steps(call);
@@ -23,7 +23,7 @@ void Meaning::compose(Composer& call) const {
   call.set(std::move(call.apply_many(onnx, operands, {}, 1)[0]));
 }
 
-Glossary::Glossary(std::string_view Meaning::*dialect, const Meanings& own) : meanings_(256) {
+Glossary::Glossary(std::string_view Meaning::*dialect, std::initializer_list<Meanings> own) : meanings_(256) {
   const auto add = [&](const Meanings& family) {
     for (const Meaning& meaning : family) {
       for (std::string_view rest = meaning.*dialect; !rest.empty();) {
@@ -33,11 +33,21 @@ Glossary::Glossary(std::string_view Meaning::*dialect, const Meanings& own) : me
       }
     }
   };
-  add(own);
+  std::ranges::for_each(own, add);
   for (const auto family : {chance_meanings, elementwise_meanings, indexing_meanings, layout_meanings, network_meanings,
                             reduction_meanings, shape_meanings, signal_meanings, slicing_meanings, sparse_meanings}) {
     add(family());
   }
 }
 
-}  // namespace regraft::common
+std::vector<Semantics> Glossary::semantics(void (*infer)(Inference&), void (*evaluate)(Evaluation&)) const {
+  std::vector<Semantics> all;
+  for (const std::string_view name : names_) {
+    const Meaning& meaning = (*this)[name];
+    const bool evaluates = meaning.can_evaluate && (meaning.traits & Op::kReshapes) == 0;
+    all.push_back({name, infer, evaluates ? evaluate : nullptr, meaning.traits});
+  }
+  return all;
+}
+
+}  // namespace regraft::meanings

@@ -3,12 +3,13 @@
 #include <string_view>
 #include <vector>
 
+#include "dialects/common/semantics.h"
 #include "dialects/meanings/composer.h"
 #include "support/text_map.h"
 
 // What the operators of TensorFlow and TFLite mean. Most are the same in both, down to their attributes.
 
-namespace regraft::common {
+namespace regraft::meanings {
 
 /// What a TFLite operator does with a quantized operand.
 enum class OnCodes : uint8_t {
@@ -46,11 +47,12 @@ inline Meaning inferred(std::string_view tf, std::string_view tfl, void (*steps)
 /// The shared meanings that one dialect has names for, and its own.
 class Glossary {
  public:
-  Glossary(std::string_view Meaning::*dialect, const Meanings& own);
+  Glossary(std::string_view Meaning::*dialect, std::initializer_list<Meanings> own);
 
-  const std::vector<std::string_view>& names() const { return names_; }
+  /// For all names. The two functions look a node's meaning up here.
+  std::vector<Semantics> semantics(void (*infer)(Inference&), void (*evaluate)(Evaluation&)) const;
 
-  /// `name` must be one of `names`.
+  /// The dialect must have a meaning for `name`.
   const Meaning& operator[](std::string_view name) const { return *meanings_.find(name); }
 
  private:
@@ -79,4 +81,4 @@ Facts biased(const Composer& call, const Facts& x, const Facts& bias, int64_t ax
 /// `x` under the shape that `target` lists, where -1 stands for the rest.
 Facts reshaped_to(const Composer& call, const Facts& x, const Facts& target);
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

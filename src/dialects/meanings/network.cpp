@@ -5,11 +5,11 @@
 
 #include "dialects/meanings/meanings.h"
 #include "dialects/onnx/ops/math/broadcast.h"
-#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 Facts last_axes_swapped(const Composer& call, const Facts& x) {
@@ -41,7 +41,7 @@ void softmax(Composer& call) {
 void normalize_locally(Composer& call) {
   const int64_t radius = call.int_or(call.node().op().domain == "tf" ? "depth_radius" : "radius", 5);
   if (radius < 0 || radius > Dim::kLargestSymbol) fail("its radius is out of range");
-  call.set(call.make(call.dtype(0), onnx::shape_with_rank(call, 0, 4), [&](const Extents& extents) {
+  call.set(call.make(call.dtype(0), onnx::shape_of_rank(call, 0, 4), [&](const Extents& extents) {
     const int64_t size = 2 * std::min(radius, extents[3]) + 1;
     return call
         .apply("LRN", {call.reshape(call.operand(0), {-1, extents[3], 1, 1})},
@@ -103,7 +103,7 @@ Tensor linear_along(const Composer& call, const Tensor& input, size_t axis, int6
 }
 
 void resize(Composer& call, DType dtype, Tensor (*along)(const Composer&, const Tensor&, size_t, int64_t)) {
-  Shape shape = onnx::shape_with_rank(call, 0, 4);
+  Shape shape = onnx::shape_of_rank(call, 0, 4);
   const Dims sizes = onnx::list_operand(call, 1).value_or(Dims(2));
   if (sizes.size() != 2) fail("it needs two sizes, not {}", sizes.size());
   if (call.node().op().domain == "tf" && call.flag("align_corners") && call.flag("half_pixel_centers")) {
@@ -145,4 +145,4 @@ Meanings network_meanings() {
   };
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

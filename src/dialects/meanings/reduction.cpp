@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "dialects/meanings/meanings.h"
-#include "dialects/onnx/ops/structure/operands.h"
+#include "dialects/onnx/ops/operands.h"
 #include "support/error.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 /// An empty list of axes reduces none, and TFLite takes an axis that is listed twice.
@@ -57,4 +57,4 @@ Meanings reduction_meanings() {
   };
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "dialects/meanings/meanings.h"
-#include "dialects/onnx/ops/math/operands.h"
-#include "dialects/onnx/ops/structure/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
+#include "dialects/onnx/ops/operands.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 DType size_dtype(const Composer& call) {
@@ -127,4 +127,4 @@ Meanings shape_meanings() {
   };
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

@@ -5,11 +5,11 @@
 
 #include "dialects/meanings/meanings.h"
 #include "dialects/onnx/ops/math/broadcast.h"
-#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 DType complex_of(DType part) {
@@ -80,4 +80,4 @@ Meanings signal_meanings() {
   };
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

@@ -7,9 +7,9 @@
 #include <numeric>
 
 #include "dialects/meanings/meanings.h"
-#include "dialects/onnx/ops/structure/operands.h"
+#include "dialects/onnx/ops/operands.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 constexpr int64_t kPastTheEnd = std::numeric_limits<int64_t>::max();
@@ -108,7 +108,7 @@ void slice(Composer& call) {
   const std::optional<Dims> sizes = onnx::list_operand(call, 2);
   if (!begins || !sizes) return call.set_all(call.dtype(0));
   if (begins->size() != sizes->size()) fail("begin and size differ in length");
-  Shape shape = onnx::shape_with_rank(call, 0, begins->size());
+  Shape shape = onnx::shape_of_rank(call, 0, begins->size());
   Cuts cuts;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const Dim begin = (*begins)[axis];
@@ -222,4 +222,4 @@ Meanings slicing_meanings() {
   };
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "dialects/meanings/meanings.h"
-#include "dialects/onnx/ops/math/operands.h"
-#include "dialects/onnx/ops/structure/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
+#include "dialects/onnx/ops/operands.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 /// The elements of `background`, with those of `updates` at these places among them.
@@ -37,7 +37,7 @@ void matrix_diag(Composer& call) {
   if (!is_absent_or(call, 1, 0) || !is_absent_or(call, 2, -1) || !is_absent_or(call, 3, -1))
     return call.refuse(call.dtype(0), "anything but the main diagonal of a square");
   onnx::math::require_least_rank(call, 0, 1);
-  if (call.operand_count() > 4) onnx::shape_with_rank(call, 4, 0);
+  if (call.operand_count() > 4) onnx::shape_of_rank(call, 4, 0);
   if (!call.shape(0)) return call.set_all(call.dtype(0));
   Shape shape = *call.shape(0);
   shape.push_back(shape.back());
@@ -79,7 +79,7 @@ Extents places_of(const Composer& call, const Tensor& indices, const Extents& ex
 }
 
 void sparse_to_dense(Composer& call) {
-  onnx::shape_with_rank(call, 3, 0);
+  onnx::shape_of_rank(call, 3, 0);
   const Facts background = call.apply("Expand", {call.operand(3), call.operand(1)});
   if (!call.evaluates()) return call.set(described(call.dtype(2), background.type.shape));
   const Extents places = places_of(call, call.tensor(0), background.constant.extents());
@@ -101,4 +101,4 @@ Meanings sparse_meanings() {
   };
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

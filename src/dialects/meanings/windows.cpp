@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "dialects/onnx/ops/structure/operands.h"
+#include "dialects/onnx/ops/operands.h"
 #include "support/text.h"
 
-namespace regraft::common {
+namespace regraft::meanings {
 namespace {
 
 /// The most that a kernel's size, a stride, a dilation or a padding may be.
@@ -154,4 +154,4 @@ Extents inverse(const Extents& order) {
   return undone;
 }
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

@@ -6,7 +6,7 @@
 
 // Convolutions and pools, as TensorFlow and TFLite pad them.
 
-namespace regraft::common {
+namespace regraft::meanings {
 
 /// Each list has an entry for each spatial axis.
 struct Window {
@@ -34,4 +34,4 @@ Facts pool(const Composer& call, std::string_view op, const Facts& x, const Exte
 /// The permutation that undoes `order`.
 Extents inverse(const Extents& order);
 
-}  // namespace regraft::common
+}  // namespace regraft::meanings

@@ -222,11 +222,8 @@ class OnnxDialect final : public Dialect {
     for (const Semantics& semantics : all) {
       Op* const* op = by_name_.find(semantics.name);
       if (op == nullptr) throw std::logic_error(fmt::format("ONNX has no operator {}", semantics.name));
-      (*op)->infer = semantics.infer;
-      (*op)->evaluate = semantics.evaluate;
-      (*op)->traits |= semantics.traits;
-      (*op)->chosen_body = semantics.chosen_body;
-      (*op)->source_axis = semantics.source_axis;
+      if ((*op)->infer != nullptr) throw std::logic_error(fmt::format("{} is described twice", semantics.name));
+      semantics.apply_to(**op);
     }
   }
 

@@ -45,13 +45,4 @@ class FileState : public FormatState {
 /// Changes with the model's structure, names and declarations, but not by inference.
 uint64_t fingerprint(const Model& model);
 
-/// How many of the node's operands a file holds as such; the rest are attributes there.
-size_t stored_operand_count(const Node& node);
-
-/// Whether the value is used, but only as what a file holds in attributes.
-bool is_only_lifted(const Value& value);
-
-/// The folder of `path` with its final slash, or nothing for the current one.
-inline std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-
 }  // namespace regraft::onnx

@@ -6,6 +6,7 @@
 #include "dialects/onnx/node_writer.h"
 #include "dialects/onnx/placeholders.h"
 #include "dialects/onnx/preparation.h"
+#include "dialects/onnx/versions.h"
 
 namespace regraft::onnx {
 namespace {

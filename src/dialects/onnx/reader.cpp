@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
 
+#include "dialects/common/foreign_files.h"
 #include "dialects/onnx/composite_names.h"
-#include "dialects/onnx/foreign_files.h"
 #include "dialects/onnx/graph_reader.h"
 #include "dialects/onnx/onnx.h"
 #include "dialects/onnx/versions.h"

@@ -193,14 +193,6 @@ std::vector<double> read_floats(std::string_view record) {
   return floats;
 }
 
-std::vector<std::string_view> repeated_field(std::string_view record, Key key) {
-  std::vector<std::string_view> all;
-  for (Fields field(record); field.next();) {
-    if (field.key == key) all.push_back(field.bytes);
-  }
-  return all;
-}
-
 }  // namespace
 
 TensorRecord::TensorRecord(std::string_view message) : record(message) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dialects/onnx/onnx.h"
+
 namespace regraft::onnx {
 namespace {
 
@@ -170,6 +172,27 @@ bool lift_attributes(Node& node, std::span<const Lift> lifts) {
     node.set_operand(lift->operand, &node.graph().make_constant(std::move(tensor)));
   }
   return true;
+}
+
+size_t stored_operand_count(const Node& node) {
+  const size_t count = node.operands().size();
+  if (count < 2 || node.op().dialect != &dialect()) return count;
+  const Versions& versions = versions_of(node.op());
+  const Schema* schema = versions.lifts.empty() ? nullptr : schema_of(node);
+  if (schema == nullptr || versions.lifts_at(*schema).empty()) return count;
+  // A file's node that has too many operands was never lifted.
+  if (node.view == Node::View::kOpaque && !node.is_new && !node.source.empty()) {
+    for (const Value* operand : node.operands().subspan(std::min<size_t>(count, schema->max_operands))) {
+      if (operand != nullptr && !operand->constant) return count;
+    }
+  }
+  return std::min<size_t>(count, schema->max_operands);
+}
+
+bool is_only_lifted(const Value& value) {
+  return !value.uses().empty() && std::ranges::all_of(value.uses(), [](const Use& use) {
+    return use.operand >= stored_operand_count(*use.node);
+  });
 }
 
 }  // namespace regraft::onnx

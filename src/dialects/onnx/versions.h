@@ -58,6 +58,12 @@ void drop_idle_operands(Node& node, const Schema& schema);
 /// Turns attributes into constant operands. False, with the node unchanged, if that cannot be done.
 bool lift_attributes(Node& node, std::span<const Lift> lifts);
 
+/// How many of the node's operands a file holds as such; the rest are attributes there.
+size_t stored_operand_count(const Node& node);
+
+/// Whether the value is used, but only as what a file holds in attributes.
+bool is_only_lifted(const Value& value);
+
 /// `Dialect::admit`, short of presenting the node.
 std::optional<std::string> respell_for_version(Node& node);
 

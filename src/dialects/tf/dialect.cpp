@@ -43,12 +43,7 @@ void describe_op(const Schema& schema, const Semantics* semantics, DescribedOp& 
     const bool is_axis = (stacks && attribute.name == "axis") || attribute.name == "squeeze_dims";
     op.attributes.push_back({attribute.name, kind_of(attribute.form), false, is_axis});
   }
-  if (semantics != nullptr) {
-    op.infer = semantics->infer;
-    op.evaluate = semantics->evaluate;
-    op.traits = semantics->traits;
-  }
-  if (op.name == "Pack") op.traits |= Op::kAxesOfResult;
+  if (semantics != nullptr) semantics->apply_to(op);
   if (op.name.ends_with("NextIteration")) op.traits |= Op::kBackEdge;
   if (op.name == "Const") {
     op.traits |= Op::kLiteral;

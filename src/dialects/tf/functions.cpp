@@ -8,6 +8,7 @@
 #include "dialects/tf/signature.h"
 #include "dialects/tf/tf.h"
 #include "dialects/tf/wire.h"
+#include "ir/succession.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/text_map.h"
@@ -22,14 +23,6 @@ constexpr size_t kSpareGrowth = 1U << 18U;
 
 /// Nested calls would otherwise have names of quadratic length.
 constexpr size_t kLongestPrefix = 200;
-
-std::vector<std::string_view> repeated_field(std::string_view message, Key key) {
-  std::vector<std::string_view> found;
-  for (Fields field(message); field.next();) {
-    if (field.key == key) found.push_back(field.bytes);
-  }
-  return found;
-}
 
 /// One copy of a function's body, in front of its call.
 class Instance {
@@ -68,13 +61,7 @@ class Instance {
     for (const std::string_view entry : repeated_field(function_, function_def::kAwaited)) {
       end.add_control_input(node(bytes_field(entry, node_def::kValue)));
     }
-    for (Value* old : call_.results()) {
-      Value& heir = *end.result(old->result_index());
-      heir.name = old->name;
-      heir.declared = old->declared;
-      heir.is_protected = old->is_protected;
-      old->replace_uses_with(heir);
-    }
+    for (Value* old : call_.results()) succeed(*old, *end.result(old->result_index()));
     graph_.erase(call_);
     return end;
   }
@@ -104,6 +91,8 @@ class Instance {
       }
     }
     user.set_operands(operands);
+    if (user.op().effect == Effect::kPure || user.op().effect == Effect::kRandom) return;
+    for (Node* awaited : call_.control_inputs()) user.add_control_input(*awaited);
   }
 
   Node& node(std::string_view name) const {

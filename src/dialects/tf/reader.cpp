@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "dialects/onnx/foreign_files.h"
+#include "dialects/common/foreign_files.h"
 #include "dialects/tf/file_state.h"
 #include "dialects/tf/record_reader.h"
 #include "dialects/tf/signature.h"
@@ -132,12 +132,12 @@ std::optional<std::string> recognize_other_format(std::string_view contents) {
   if (contents.starts_with("\x08\x01\x12"sv)) {
     return "a SavedModel\nhelp: freeze it first, with TensorFlow's convert_variables_to_constants_v2";
   }
-  const std::optional<std::string_view> what = onnx::recognize_foreign_file(contents);
-  if (what == "a text file" && contents.substr(0, 4096).find("node {") != std::string_view::npos) {
+  const std::optional<std::string_view> what = recognize_foreign_file(contents);
+  if (what == kTextFile && contents.substr(0, 4096).find("node {") != std::string_view::npos) {
     return "one in text form\nhelp: write it with tf.io.write_graph(..., as_text=False)";
   }
   if (!what && contents.starts_with('\x08')) return "an ONNX model, it seems";
-  return what && what != "a TensorFlow GraphDef" ? std::optional<std::string>(*what) : std::nullopt;
+  return what && what != kGraphDefFile ? std::optional<std::string>(*what) : std::nullopt;
 }
 
 }  // namespace

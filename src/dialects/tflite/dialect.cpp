@@ -44,8 +44,7 @@ Op describe_op(const Builtin& builtin, const Dialect& owner) {
         .min_results = builtin.min_results,
         .max_results = builtin.max_results,
         .axes_operand = axes != std::string_view::npos ? static_cast<int>(axes) : -1};
-  if (name == "PACK" || name == "EXPAND_DIMS" || name == "ONE_HOT") op.traits = Op::kAxesOfResult;
-  if (name == "QUANTIZE" || name == "DEQUANTIZE") op.traits = Op::kQuantizes;
+  if (name == "ONE_HOT") op.traits = Op::kAxesOfResult;
   // Sparse weights evaluate to all of their elements.
   if (name == "DENSIFY") op.traits = Op::kQuantizes | Op::kReshapes;
   if (const TableSchema* options = builtin.options()) {
@@ -172,9 +171,7 @@ class TfliteDialect final : public Dialect {
     for (const Semantics& each : all) {
       Op* const* op = by_name_.find(each.name);
       if (op == nullptr) throw std::logic_error(fmt::format("TFLite has no operator {}", each.name));
-      (*op)->infer = each.infer;
-      (*op)->evaluate = each.evaluate;
-      (*op)->traits |= each.traits;
+      each.apply_to(**op);
     }
   }
 

@@ -1,6 +1,7 @@
 #include "dialects/tflite/options.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "dialects/common/conform.h"
 #include "dialects/tflite/operators.h"
@@ -93,8 +94,13 @@ AttributeKind attribute_kind(const Field& field) {
 std::optional<std::string> fit_option(AttributeValue& value, const Field& field) {
   const EnumSchema* members = field.enumeration();
   if (members == nullptr) {
-    if (conform(value, attribute_kind(field))) return std::nullopt;
-    return fmt::format("the attribute '{}' is of the wrong kind", field.name);
+    if (!conform(value, attribute_kind(field)))
+      return fmt::format("the attribute '{}' is of the wrong kind", field.name);
+    const auto* list = std::get_if<Integers>(&value);
+    if (list == nullptr || field.kind != FieldKind::kInt32 ||
+        std::ranges::all_of(*list, std::in_range<int32_t, int64_t>))
+      return std::nullopt;
+    return fmt::format("the attribute '{}' must fit 32 bits", field.name);
   }
   if (auto* text = std::get_if<std::string>(&value)) {
     const std::optional<DType> dtype = members->name == "TensorType" ? parse_dtype(*text) : std::nullopt;
@@ -113,6 +119,7 @@ std::optional<AttributeValue> default_option(const Node& node, const Field& fiel
   if (name == "depth_multiplier") return depth_multiplier(node);
   if (name == "in_data_type") return dtype_name(field, node.operand(0));
   if (name == "out_data_type") return dtype_name(field, node.result());
+  if (name == "idx_out_type") return dtype_name(field, node.result(1)).value_or(std::string("INT32"));
   if (is_result_dtype(name)) {
     return dtype_name(field, node.result()).value_or(std::string(name == "out_type" ? "INT32" : "INT64"));
   }

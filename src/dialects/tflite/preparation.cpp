@@ -10,6 +10,7 @@
 #include "dialects/tflite/tflite.h"
 #include "ir/inference.h"
 #include "ir/names.h"
+#include "ir/succession.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -36,11 +37,7 @@ void spell_identity(Node& identity) {
   Value& old = *identity.result();
   Value& heir = insert(identity, "RESHAPE", {identity.operand(0), &sizes_of(identity, *identity.operand(0))});
   static_cast<Facts&>(heir) = old;
-  heir.name = old.name;
-  heir.declared = old.declared;
-  heir.declaration_source = old.declaration_source;
-  heir.is_protected = old.is_protected;
-  old.replace_uses_with(heir);
+  succeed(old, heir);
   identity.graph().erase(identity);
 }
 

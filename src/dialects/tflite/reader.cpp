@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "dialects/onnx/foreign_files.h"
+#include "dialects/common/foreign_files.h"
 #include "dialects/tflite/flexbuffer_map.h"
 #include "dialects/tflite/operators.h"
 #include "dialects/tflite/subgraph_reader.h"
@@ -166,7 +166,7 @@ void open(FileState& state) {
   const std::string_view contents = state.file->contents();
   if (contents.empty()) fail("it is empty");
   if (contents.size() < 2 * sizeof(uint32_t) || !contents.substr(sizeof(uint32_t)).starts_with(kFileIdentifier)) {
-    const std::optional<std::string_view> what = onnx::recognize_foreign_file(contents);
+    const std::optional<std::string_view> what = recognize_foreign_file(contents);
     fail("it is not a TFLite model{}{}", what ? " but " : "", what.value_or(""));
   }
   state.root = Table::verified_root(contents);

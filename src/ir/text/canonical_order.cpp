@@ -18,12 +18,6 @@ bool is_needed(const Node& node) {
 
 }  // namespace
 
-bool is_stored_constant(const Value& value) {
-  const Node* producer = value.producer();
-  return value.constant && !value.is_input() &&
-         (producer == nullptr || (producer->op().has(Op::kLiteral) && !producer->has_control_edges()));
-}
-
 std::vector<const Attribute*> telling_attributes(const Node& node) {
   const Dialect* dialect = node.op().dialect;
   std::vector<const Attribute*> telling;

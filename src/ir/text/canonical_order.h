@@ -7,9 +7,6 @@
 
 namespace regraft::text {
 
-/// Whether the value is a constant that is stored, in a node or outside one, and not computed.
-bool is_stored_constant(const Value& value);
-
 /// The attributes that differ from their defaults, by name.
 std::vector<const Attribute*> telling_attributes(const Node& node);
 

@@ -161,3 +161,62 @@ def test_optimize_takes_a_target():
     )
     assert "rescue_depth_to_space" not in regraft.optimize(model).applied
     assert regraft.optimize(model, target="ethos-u55").applied["rescue_depth_to_space"] == 1
+
+
+@pytest.mark.parametrize("change", [lambda x: ops.Cast(x, to=np.int32), lambda x: ops.Concat(x, x, axis=0)])
+def test_the_outputs_of_bodies_follow_an_edit(change):
+    text = """graph(x: f32[2], c: bool[]) {
+      return y = If(c, then_branch = graph() { return Neg(x) }, else_branch = graph() { return Abs(x) }) }"""
+    model = regraft.load(proto_of(regraft.Model.from_text(text)))
+    branches = model.nodes[0].attrs
+    for name in ("then_branch", "else_branch"):
+        branches[name].nodes[0].set_input(0, change(model.inputs[0]))
+    onnx.checker.check_model(proto_of(model), full_check=True)
+
+
+def test_an_output_loses_the_name_of_a_size_that_it_no_longer_has():
+    model = regraft.load(proto_of(regraft.Model.from_text("graph(x: f32[n, 4]) { return y = Abs(x) }")))
+    model.nodes[0].set_input(0, ops.Concat(model.inputs[0], model.inputs[0], axis=0))
+    assert proto_of(model).graph.output[0].type.tensor_type.shape.dim[0].dim_param != "n"
+
+
+def test_types_follow_an_edit_within_a_function():
+    text = "function local.F(a) { return Concat(a, a, axis = 0) } graph(x: f32[2, 3]) { return y = local.F(x) }"
+    model = regraft.Model.from_text(text)
+    assert model.outputs[0].shape == (4, 3)
+    model.functions[0].graph.nodes[0].attrs["axis"] = 1
+    assert model.outputs[0].shape == (2, 6)
+
+
+def test_a_refused_edit_changes_nothing():
+    model = regraft.Model.from_text("graph(x: i32[n]) { w = i32[1] [1] t = Abs(x) return y = Add(t, w) }")
+    before = str(model)
+    with pytest.raises(regraft.Error, match=r"cannot hold 0\.5"):
+        model.value("w").set_data([0.5])
+    with pytest.raises(regraft.Error, match=r"cannot hold 0\.5"):
+        model.value("t").replace_uses_with([0.5])
+    with pytest.raises(regraft.Error, match="nope"):
+        model.set_input_shapes({"x": [3], "nope": [1]})
+    assert str(model) == before
+
+
+def test_an_attribute_pops_once():
+    attrs = regraft.Model.from_text("graph(x: f32[2]) { return LeakyRelu(x, alpha = 0.5) }").nodes[0].attrs
+    assert [attrs.pop("alpha", None), attrs.pop("alpha", None)] == [0.5, None]
+
+
+def test_no_import_hides_an_operator():
+    model = regraft.Model("tf")
+    assert ops.Any(model.add_input("x", [2], "bool"), [0]).op.name == "Any"
+
+
+def test_difference_tells_a_right_edit_from_a_wrong_one():
+    original = regraft.Model.from_text("graph(x: f32[n, 8]) { return y = Mul(x, x) }")
+    edited = original.copy()
+    edited.outputs[0].replace_uses_with(edited.inputs[0] ** 2)
+    assert regraft.difference(original, edited) is None
+    edited.outputs[0].replace_uses_with(edited.inputs[0] * 2)
+    assert "the output 'y' differs" in regraft.difference(original, edited)
+    assert regraft.difference(original, edited, {"x": np.full((1, 8), 2, np.float32)}) is None
+    with pytest.raises(regraft.Error, match="cannot be evaluated"):
+        regraft.difference(original, regraft.Model.from_text("graph(x: f32[n, 8]) { return y = my.F(x) }"))

@@ -6,13 +6,13 @@
 #include <cmath>
 
 #include "dialects/meanings/windows.h"
-#include "dialects/onnx/ops/math/operands.h"
-#include "dialects/onnx/ops/structure/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
+#include "dialects/onnx/ops/operands.h"
 
 namespace regraft::tf {
 namespace {
 
-using namespace common;
+using namespace meanings;
 
 bool has_channels_first(const Composer& call) {
   const std::string format = call.string_or("data_format", "NHWC");
@@ -70,7 +70,7 @@ void transposed_conv(Composer& call, int64_t axes) {
 /// Output channel `c * multiplier + m` comes from input channel `c`.
 void depthwise_conv(Composer& call) {
   const Window window = convolution_window(call, 2);
-  const Shape w = onnx::shape_with_rank(call, 1, 4);
+  const Shape w = onnx::shape_of_rank(call, 1, 4);
   onnx::same_size(onnx::size_along(call, 0, window.channels_first ? 1 : -1), w[2]);
   const Facts filter =
       call.make(call.dtype(1), Shape{w[0], w[1], 1, w[2] * w[3]}, [&](const Extents&) { return call.tensor(1); });
@@ -93,7 +93,7 @@ void pooling(Composer& call, std::string_view op, size_t axes) {
 void bias_add(Composer& call) {
   onnx::math::common_dtype(call, onnx::math::Domain::kAny);
   onnx::math::require_least_rank(call, 0, 2);
-  onnx::shape_with_rank(call, 1, 1);
+  onnx::shape_of_rank(call, 1, 1);
   call.set(biased(call, call.operand(0), call.operand(1), has_channels_first(call) ? 1 : -1));
 }
 
@@ -167,9 +167,9 @@ void batch_norm(Composer& call) {
   const bool trains = call.int_or("is_training", 1) != 0;
   const size_t rank = call.string_or("data_format", "NHWC").size();
   const size_t axis = has_channels_first(call) ? 1 : rank - 1;
-  Shape shape = onnx::shape_with_rank(call, 0, rank);
+  Shape shape = onnx::shape_of_rank(call, 0, rank);
   for (size_t i = 1; i <= (trains ? 2 : 4); ++i) {
-    shape[axis] = onnx::same_size(shape[axis], onnx::shape_with_rank(call, i, 1)[0]);
+    shape[axis] = onnx::same_size(shape[axis], onnx::shape_of_rank(call, i, 1)[0]);
   }
   if (call.evaluates()) return evaluate_batch_norm(call, static_cast<int64_t>(axis), trains);
   call.set_all(call.dtype(1));
@@ -191,7 +191,7 @@ void decode_wav(Composer& call) {
 }
 
 void audio_spectrogram(Composer& call) {
-  const Shape audio = onnx::shape_with_rank(call, 0, 2);
+  const Shape audio = onnx::shape_of_rank(call, 0, 2);
   const int64_t window = call.int_attribute("window_size");
   const int64_t stride = call.int_attribute("stride");
   if (window < 2 || window > Dim::kLargestSymbol || stride < 1) fail("its window or stride is out of range");
@@ -200,7 +200,7 @@ void audio_spectrogram(Composer& call) {
 }
 
 void mfcc(Composer& call) {
-  Shape shape = onnx::shape_with_rank(call, 0, 3);
+  Shape shape = onnx::shape_of_rank(call, 0, 3);
   shape[2] = positive_or_unknown(call.int_or("dct_coefficient_count", 13));
   call.set_tensor(0, DType::kF32, std::move(shape));
 }
@@ -209,7 +209,7 @@ void mfcc(Composer& call) {
 void resample(Composer& call, Dim count, size_t sizes) {
   const Dims size = onnx::list_operand(call, sizes).value_or(Dims(2));
   if (size.size() != 2) fail("it needs two sizes, not {}", size.size());
-  call.set_tensor(0, DType::kF32, Shape{count, size[0], size[1], onnx::shape_with_rank(call, 0, 4)[3]});
+  call.set_tensor(0, DType::kF32, Shape{count, size[0], size[1], onnx::shape_of_rank(call, 0, 4)[3]});
 }
 
 }  // namespace

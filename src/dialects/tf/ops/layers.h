@@ -6,7 +6,7 @@
 
 namespace regraft::tf {
 
-common::Meanings layer_meanings();
-common::Meanings plumbing_meanings();
+meanings::Meanings layer_meanings();
+meanings::Meanings plumbing_meanings();
 
 }  // namespace regraft::tf

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dialects/onnx/ops/structure/operands.h"
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/tf/ops/layers.h"
 
 namespace regraft::tf {
 namespace {
 
-using namespace common;
+using namespace meanings;
 
 void pass_on(Composer& call) {
   for (size_t i = 0; i < std::min(call.operand_count(), call.result_count()); ++i) {
@@ -25,7 +25,7 @@ void ensure_shape(Composer& call) {
   const auto* wanted = std::get_if<Type>(call.node().find_attribute("shape"));
   pass_on(call);
   if (wanted == nullptr || !wanted->shape || call.result_count() == 0) return;
-  Shape shape = onnx::shape_with_rank(call, 0, wanted->shape->size());
+  Shape shape = onnx::shape_of_rank(call, 0, wanted->shape->size());
   for (size_t i = 0; i < shape.size(); ++i) {
     if ((*wanted->shape)[i].is_static()) shape[i] = onnx::same_size(shape[i], (*wanted->shape)[i]);
   }

@@ -5,14 +5,10 @@
 namespace regraft::tf {
 namespace {
 
-using namespace common;
+using namespace meanings;
 
 const Glossary& glossary() {
-  static const Glossary kGlossary = [] {
-    Meanings own = layer_meanings();
-    for (const Meaning& meaning : plumbing_meanings()) own.push_back(meaning);
-    return Glossary(&Meaning::tf, own);
-  }();
+  static const Glossary kGlossary(&Meaning::tf, {layer_meanings(), plumbing_meanings()});
   return kGlossary;
 }
 
@@ -32,15 +28,7 @@ bool steers(std::string_view name) {
 
 }  // namespace
 
-std::vector<Semantics> semantics() {
-  std::vector<Semantics> all;
-  for (const std::string_view name : glossary().names()) {
-    const Meaning& meaning = glossary()[name];
-    const bool evaluates = meaning.can_evaluate && (meaning.traits & Op::kReshapes) == 0;
-    all.push_back({name, infer_operator, evaluates ? evaluate_operator : nullptr, meaning.traits});
-  }
-  return all;
-}
+std::vector<Semantics> semantics() { return glossary().semantics(infer_operator, evaluate_operator); }
 
 Effect effect_of(std::string_view name, bool is_stateful) {
   const bool draws = name.starts_with("Random") || name.ends_with("TruncatedNormal") || name == "Multinomial";

@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "dialects/meanings/windows.h"
-#include "dialects/onnx/ops/structure/operands.h"
+#include "dialects/onnx/ops/operands.h"
 
 namespace regraft::tfl {
 namespace {
 
-using namespace common;
+using namespace meanings;
 
 Window window_of(const Composer& call, bool has_depth = false) {
   Window window{call.string_or("padding", "SAME"), {}, {}};
@@ -56,7 +56,7 @@ void l2_pool(Composer& call) {
 
 /// The input counts as rows as long as those of the weights, whatever its shape.
 void fully_connected(Composer& call) {
-  const Shape weights = onnx::shape_with_rank(call, 1, 2);
+  const Shape weights = onnx::shape_of_rank(call, 1, 2);
   std::optional<Shape> shape = call.shape(0);
   const Dim rows = shape ? onnx::quotient(element_count(*shape), weights[1]) : Dim();
   if (!call.flag("keep_num_dims")) {

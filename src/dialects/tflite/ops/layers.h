@@ -5,7 +5,7 @@
 namespace regraft::tfl {
 
 /// The builtins that TensorFlow lacks, or spells in another way.
-common::Meanings layer_meanings();
-common::Meanings recurrent_meanings();
+meanings::Meanings layer_meanings();
+meanings::Meanings recurrent_meanings();
 
 }  // namespace regraft::tfl

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 #include "dialects/tflite/ops/layers.h"
 #include "dialects/tflite/ops/lstm_operands.h"
 
 namespace regraft::tfl {
 namespace {
 
-using namespace common;
+using namespace meanings;
 
 Facts product(const Composer& call, const Facts& x, size_t weights) {
   return call.apply("Gemm", {x, call.operand(weights)}, {{"transB", int64_t{1}}});
@@ -120,7 +120,7 @@ void rnn(Composer& call) {
 
 /// Each filter keeps its latest responses, and weighs them over time.
 void svdf(Composer& call) {
-  const Shape time_weights = onnx::shape_with_rank(call, 2, 2);
+  const Shape time_weights = onnx::shape_of_rank(call, 2, 2);
   const int64_t rank = call.int_attribute("rank");
   if (rank < 1) fail("its rank must be positive");
   const Dim units = onnx::quotient(time_weights[0], rank);

@@ -9,16 +9,12 @@
 namespace regraft::tfl {
 namespace {
 
-using namespace common;
+using namespace meanings;
 
 constexpr std::string_view kActivation = "fused_activation_function";
 
 const Glossary& glossary() {
-  static const Glossary kGlossary = [] {
-    Meanings own = layer_meanings();
-    for (const Meaning& meaning : recurrent_meanings()) own.push_back(meaning);
-    return Glossary(&Meaning::tfl, own);
-  }();
+  static const Glossary kGlossary(&Meaning::tfl, {layer_meanings(), recurrent_meanings()});
   return kGlossary;
 }
 
@@ -108,14 +104,6 @@ void evaluate_builtin(Evaluation& call) {
 
 }  // namespace
 
-std::vector<Semantics> semantics() {
-  std::vector<Semantics> all;
-  for (const std::string_view name : glossary().names()) {
-    const Meaning& meaning = glossary()[name];
-    const bool evaluates = meaning.can_evaluate && (meaning.traits & Op::kReshapes) == 0;
-    all.push_back({name, infer_builtin, evaluates ? evaluate_builtin : nullptr, meaning.traits});
-  }
-  return all;
-}
+std::vector<Semantics> semantics() { return glossary().semantics(infer_builtin, evaluate_builtin); }
 
 }  // namespace regraft::tfl

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dialects/onnx/ops/axes.h"
-#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
 #include "support/error.h"
 
 namespace regraft::onnx::math {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dialects/onnx/ops/math/checks.h"
 #include "dialects/onnx/ops/math/convert.h"
 #include "dialects/onnx/ops/math/elements.h"
-#include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/math/tables.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -87,7 +87,12 @@ void infer_bit_cast(Inference& call) {
 }
 
 void evaluate_bit_cast(Evaluation& call) {
-  call.set(0, Tensor::copy_of(call.result_type().dtype, call.tensor(0).extents(), call.tensor(0).bytes()));
+  const Tensor& input = call.tensor(0);
+  const DType to = call.result_type().dtype;
+  if (to == DType::kBool && std::ranges::any_of(input.bytes(), [](std::byte byte) { return byte > std::byte{1}; })) {
+    fail("an element is neither true nor false");
+  }
+  call.set(0, Tensor::copy_of(to, input.extents(), input.bytes()));
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 #include "dialects/onnx/ops/axes.h"
 #include "dialects/onnx/ops/math/broadcast.h"
+#include "dialects/onnx/ops/math/checks.h"
 #include "dialects/onnx/ops/math/matmul.h"
-#include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/math/tables.h"
 #include "dialects/onnx/ops/math/window.h"
 #include "support/error.h"

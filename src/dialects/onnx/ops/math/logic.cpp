@@ -1,8 +1,8 @@
 #include <functional>
 
 #include "dialects/onnx/ops/math/broadcast.h"
+#include "dialects/onnx/ops/math/checks.h"
 #include "dialects/onnx/ops/math/elements.h"
-#include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/math/tables.h"
 #include "support/error.h"
 #include "support/text.h"

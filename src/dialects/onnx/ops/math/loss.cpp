@@ -1,5 +1,5 @@
 #include "dialects/onnx/ops/math/broadcast.h"
-#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
 #include "dialects/onnx/ops/math/scan.h"
 #include "dialects/onnx/ops/math/tables.h"
 #include "support/error.h"

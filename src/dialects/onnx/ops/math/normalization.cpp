@@ -3,7 +3,7 @@
 
 #include "dialects/onnx/ops/axes.h"
 #include "dialects/onnx/ops/math/broadcast.h"
-#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
 #include "dialects/onnx/ops/math/reduce.h"
 #include "dialects/onnx/ops/math/tables.h"
 #include "support/error.h"

@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "dialects/onnx/ops/math/activations.h"
+#include "dialects/onnx/ops/math/checks.h"
 #include "dialects/onnx/ops/math/convert.h"
 #include "dialects/onnx/ops/math/matmul.h"
-#include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/math/tables.h"
 #include "support/error.h"
 #include "support/text.h"

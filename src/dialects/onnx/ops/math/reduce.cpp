@@ -6,8 +6,8 @@
 
 #include "dialects/onnx/ops/axes.h"
 #include "dialects/onnx/ops/math/broadcast.h"
+#include "dialects/onnx/ops/math/checks.h"
 #include "dialects/onnx/ops/math/elements.h"
-#include "dialects/onnx/ops/math/operands.h"
 #include "dialects/onnx/ops/math/tables.h"
 #include "support/error.h"
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/bodies.h"
 #include "dialects/onnx/ops/structure/families.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 
 namespace regraft::onnx {
 namespace {

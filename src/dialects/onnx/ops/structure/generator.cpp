@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/families.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 
 namespace regraft::onnx {
 namespace {
@@ -125,7 +125,7 @@ DType dtype_or_first(const Inference& call) {
   return call.has_attribute("dtype") ? dtype_attribute(call, "dtype") : call.dtype(0);
 }
 
-void infer_eye_like(Inference& call) { call.set_tensor(0, dtype_or_first(call), shape_with_rank(call, 0, 2)); }
+void infer_eye_like(Inference& call) { call.set_tensor(0, dtype_or_first(call), shape_of_rank(call, 0, 2)); }
 
 void evaluate_eye_like(Evaluation& call) {
   Tensor& result = call.allocate();

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/families.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 #include "support/text.h"
 
 namespace regraft::onnx {
@@ -123,7 +123,7 @@ void evaluate_gather_runs(Evaluation& call) {
 
 void infer_gather_elements(Inference& call) {
   const std::optional<Shape>& data = call.shape(0);
-  set_shape(call, data ? shape_with_rank(call, 1, data->size()) : call.shape(1));
+  set_shape(call, data ? shape_of_rank(call, 1, data->size()) : call.shape(1));
 }
 
 void infer_gather_nd(Inference& call) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/families.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 
 namespace regraft::onnx {
 namespace {
@@ -96,7 +96,7 @@ void infer_tile(Inference& call) {
   std::optional<Dims> repeats = list_operand(call, 1);
   if (const std::optional<Shape>& input = call.shape(0); !repeats && input) repeats.emplace(input->size());
   if (!repeats) return set_shape(call, std::nullopt);
-  Shape shape = shape_with_rank(call, 0, repeats->size());
+  Shape shape = shape_of_rank(call, 0, repeats->size());
   for (size_t i = 0; i < shape.size(); ++i) shape[i] = shape[i] * (*repeats)[i];
   set_walked(call, std::move(shape), tile_walk);
 }
@@ -115,7 +115,7 @@ bool blocks_are_innermost(const Call& call) {
 }
 
 void infer_depth_to_space(Inference& call) {
-  const Shape input = shape_with_rank(call, 0, 4);
+  const Shape input = shape_of_rank(call, 0, 4);
   const int64_t block = block_size(call);
   blocks_are_innermost(call);
   set_shape(call, Shape{input[0], quotient(input[1], block * block), input[2] * block, input[3] * block});
@@ -132,7 +132,7 @@ Walk depth_to_space_walk(const Call& call, const Extents& input, const Extents& 
 }
 
 void infer_space_to_depth(Inference& call) {
-  const Shape input = shape_with_rank(call, 0, 4);
+  const Shape input = shape_of_rank(call, 0, 4);
   const int64_t block = block_size(call);
   blocks_are_innermost(call);
   set_shape(call, Shape{input[0], input[1] * (block * block), quotient(input[2], block), quotient(input[3], block)});

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/families.h"
-#include "dialects/onnx/ops/structure/operands.h"
 #include "ir/dim_substitution.h"
 
 namespace regraft::onnx {
@@ -36,23 +36,6 @@ void evaluate_dropout(Evaluation& call) {
   if (!call.has_result(1) || call.node().result(1)->uses().empty()) return;
   if (call.version() < 12) fail("before opset 12 its mask is not defined");
   call.set(1, Tensor::splat(Tensor::scalar(DType::kBool, 1), call.tensor(0).extents()));
-}
-
-void infer_bit_cast(Inference& call) {
-  const DType to = dtype_attribute(call, "to");
-  if (to == DType::kString || (call.dtype(0) != DType::kUnknown && bit_width(call.dtype(0)) != bit_width(to))) {
-    fail("{} and {} differ in width", to_string(call.dtype(0)), to_string(to));
-  }
-  call.set_tensor(0, to, call.shape(0));
-}
-
-void evaluate_bit_cast(Evaluation& call) {
-  const Tensor& input = call.tensor(0);
-  const DType to = call.result_type().dtype;
-  if (to == DType::kBool && std::ranges::any_of(input.bytes(), [](std::byte byte) { return byte > std::byte{1}; })) {
-    fail("an element is neither true nor false");
-  }
-  call.set(0, Tensor::copy_of(to, input.extents(), input.bytes()));
 }
 
 /// The first axis that Shape reports, and the one after the last.
@@ -251,7 +234,6 @@ void infer_unsqueeze(Inference& call) {
 
 std::vector<Semantics> reshaping_semantics() {
   return {
-      {"BitCast", infer_bit_cast, evaluate_bit_cast},
       {"Dropout", infer_dropout, evaluate_dropout},
       {"Flatten", infer_flatten, nullptr, Op::kReshapes},
       {"Identity", infer_identity, evaluate_identity, Op::kTotal},

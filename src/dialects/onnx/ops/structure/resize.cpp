@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/families.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 #include "support/text.h"
 
 namespace regraft::onnx {

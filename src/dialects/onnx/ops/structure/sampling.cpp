@@ -1,7 +1,7 @@
 // The shapes of operators that sample or assemble images. None of them is evaluated.
 
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/families.h"
-#include "dialects/onnx/ops/structure/operands.h"
 
 namespace regraft::onnx {
 namespace {
@@ -20,8 +20,8 @@ void infer_grid_sample(Inference& call) {
   const std::optional<int64_t> rank = call.shape(0) ? call.type(0).rank() : call.type(1).rank();
   if (!rank) return set_shape(call, std::nullopt);
   if (*rank < 3) fail("its input must have at least rank 3");
-  const Shape input = shape_with_rank(call, 0, *rank);
-  Shape shape = shape_with_rank(call, 1, *rank);
+  const Shape input = shape_of_rank(call, 0, *rank);
+  Shape shape = shape_of_rank(call, 1, *rank);
   shape.pop_back();
   shape[0] = same_size(input[0], shape[0]);
   shape.insert(shape.begin() + 1, input[1]);
@@ -34,7 +34,7 @@ void infer_roi_align(Inference& call) {
 }
 
 void infer_col2im(Inference& call) {
-  const Shape input = shape_with_rank(call, 0, 3);
+  const Shape input = shape_of_rank(call, 0, 3);
   std::optional<Shape> shape = list_operand(call, 1);
   const std::optional<Dims> block = list_operand(call, 2);
   if (shape) shape->insert(shape->begin(), {input[0], block ? quotient(input[1], element_count(*block)) : Dim()});

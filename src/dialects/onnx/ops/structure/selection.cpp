@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/families.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 
 namespace regraft::onnx {
 namespace {

@@ -4,9 +4,9 @@
 #include <limits>
 #include <numeric>
 
+#include "dialects/onnx/ops/operands.h"
 #include "dialects/onnx/ops/structure/families.h"
 #include "dialects/onnx/ops/structure/movement.h"
-#include "dialects/onnx/ops/structure/operands.h"
 
 namespace regraft::onnx {
 namespace {
@@ -221,7 +221,7 @@ void infer_concat(Inference& call) {
   Shape shape(*rank);
   shape[axis] = 0;
   for (size_t i = 0; i < call.operand_count(); ++i) {
-    const Shape part = shape_with_rank(call, i, shape.size());
+    const Shape part = shape_of_rank(call, i, shape.size());
     for (size_t j = 0; j < shape.size(); ++j) shape[j] = j == axis ? shape[j] + part[j] : same_size(shape[j], part[j]);
   }
   call.set_tensor(0, dtype, shape);

@@ -1,4 +1,4 @@
-#include "dialects/onnx/ops/math/operands.h"
+#include "dialects/onnx/ops/math/checks.h"
 
 #include "support/error.h"
 
@@ -40,13 +40,6 @@ DType common_dtype(const Inference& call, Domain domain) {
   return dtype;
 }
 
-DType dtype_attribute(const Call& call, std::string_view name) {
-  const int64_t number = call.int_attribute(name);
-  const DType dtype = dtype_from_number(number);
-  if (dtype == DType::kUnknown) fail("the attribute '{}' is {}, which is no dtype", name, number);
-  return dtype;
-}
-
 Shape broadcast_or_fail(std::span<const Dim> a, std::span<const Dim> b) {
   std::optional<Shape> shape = broadcast(a, b);
   if (!shape) fail("the shapes {} and {} do not broadcast", to_string(a), to_string(b));
@@ -69,18 +62,6 @@ void require_broadcasts_to(const Inference& call, size_t operand, const std::opt
   if (own && equal(broadcast_or_fail(*shape, *own), *shape) == Answer::kNo) {
     fail("operand {} has the shape {}, which does not broadcast to {}", operand, to_string(*own), to_string(*shape));
   }
-}
-
-Dim same_size(Dim a, Dim b) {
-  if (equal(a, b) == Answer::kNo) fail("the sizes {} and {} must be equal", to_string(a), to_string(b));
-  return a.is_unknown() || b.is_static() ? b : a;
-}
-
-Shape shape_of_rank(const Inference& call, size_t operand, size_t rank) {
-  if (!call.has_operand(operand)) return Shape(rank);
-  const std::optional<Shape>& shape = call.shape(operand);
-  if (shape && shape->size() != rank) fail("operand {} has rank {} and not {}", operand, shape->size(), rank);
-  return shape ? *shape : Shape(rank);
 }
 
 void require_shape(const Inference& call, size_t operand, const Shape& shape) {

@@ -1,4 +1,4 @@
-#include "dialects/onnx/ops/structure/operands.h"
+#include "dialects/onnx/ops/operands.h"
 
 #include <numeric>
 
@@ -32,9 +32,10 @@ Dim size_along(const Inference& call, size_t index, int64_t axis) {
   return shape ? (*shape)[normalize_axis(axis, shape->size())] : Dim();
 }
 
-Shape shape_with_rank(const Inference& call, size_t index, size_t rank) {
-  const std::optional<Shape>& shape = call.shape(index);
-  if (shape && shape->size() != rank) fail("operand {} must have rank {}, not {}", index, rank, shape->size());
+Shape shape_of_rank(const Inference& call, size_t operand, size_t rank) {
+  if (!call.has_operand(operand)) return Shape(rank);
+  const std::optional<Shape>& shape = call.shape(operand);
+  if (shape && shape->size() != rank) fail("operand {} has rank {} and not {}", operand, shape->size(), rank);
   return shape ? *shape : Shape(rank);
 }
 
@@ -46,8 +47,9 @@ std::vector<size_t> attribute_axes(const Call& call, size_t rank) {
 }
 
 DType dtype_attribute(const Call& call, std::string_view name) {
-  const DType dtype = dtype_from_number(call.int_attribute(name));
-  if (dtype == DType::kUnknown) fail("the attribute '{}' is no element type", name);
+  const int64_t number = call.int_attribute(name);
+  const DType dtype = dtype_from_number(number);
+  if (dtype == DType::kUnknown) fail("the attribute '{}' is {}, which is no dtype", name, number);
   return dtype;
 }
 
@@ -63,7 +65,8 @@ void infer_like_first(Inference& call) { set_shape(call, call.shape(0)); }
 
 Dim same_size(Dim a, Dim b) {
   if (a == b || b.is_unknown()) return a;
-  if (equal(a, b) == Answer::kNo) fail("the sizes {} and {} differ", printable(to_string(a)), printable(to_string(b)));
+  if (equal(a, b) == Answer::kNo)
+    fail("the sizes {} and {} must be equal", printable(to_string(a)), printable(to_string(b)));
   if (a.is_static()) return a;
   return b.is_static() || a.is_unknown() || (a.newer_than(0) && !b.newer_than(0)) ? b : a;
 }

@@ -1,8 +1,8 @@
-#include "dialects/onnx/foreign_files.h"
+#include "dialects/common/foreign_files.h"
 
 #include <algorithm>
 
-namespace regraft::onnx {
+namespace regraft {
 namespace {
 
 using namespace std::string_view_literals;
@@ -44,13 +44,13 @@ std::optional<std::string_view> recognize_foreign_file(std::string_view contents
     if (text.starts_with("<!") || text.starts_with("<html") || text.starts_with("<HTML")) {
       return "an HTML page; the download may have failed";
     }
-    return text.starts_with('{') ? "a JSON file" : "a text file";
+    return text.starts_with('{') ? "a JSON file" : kTextFile;
   }
   // A GraphDef starts with a node, which starts with its name: field 1, a length, and field 1 again.
   size_t at = 1;
   while (at < start.size() && static_cast<unsigned char>(start[at]) >= 0x80) ++at;
-  if (start[0] == '\n' && at + 1 < start.size() && start[at + 1] == '\n') return "a TensorFlow GraphDef";
+  if (start[0] == '\n' && at + 1 < start.size() && start[at + 1] == '\n') return kGraphDefFile;
   return std::nullopt;
 }
 
-}  // namespace regraft::onnx
+}  // namespace regraft

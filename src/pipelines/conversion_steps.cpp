@@ -1,4 +1,4 @@
-#include "pipelines/lowering.h"
+#include "pipelines/conversion_steps.h"
 
 #include <algorithm>
 
@@ -14,8 +14,7 @@ void forget_records(Value& value) {
 
 }  // namespace
 
-void enter_dialect(Model& model, std::string_view dialect, int64_t version) {
-  model.dialect = dialect;
+void import_dialect(Model& model, std::string_view dialect, int64_t version) {
   Graph& graph = model.graph();
   std::erase_if(graph.opsets, [dialect](const Opset& opset) { return opset.domain == dialect; });
   graph.opsets.insert(graph.opsets.begin(), {find_dialect(dialect)->name(), version});

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "ir/evaluation.h"
+#include "dialects/onnx/ops/operands.h"
 
 // The checks that inference makes of operands. Each throws an `Error` for what is known to be wrong.
 
@@ -19,21 +19,12 @@ DType common_dtype(const Inference& call, std::initializer_list<size_t> operands
 /// The one dtype of all operands.
 DType common_dtype(const Inference& call, Domain domain);
 
-/// The dtype that an attribute names.
-DType dtype_attribute(const Call& call, std::string_view name);
-
 /// The shape that the operands broadcast to.
 std::optional<Shape> broadcast_shape(const Inference& call);
 Shape broadcast_or_fail(std::span<const Dim> a, std::span<const Dim> b);
 
 /// The operand, if present, must broadcast to `shape` and not enlarge it.
 void require_broadcasts_to(const Inference& call, size_t operand, const std::optional<Shape>& shape);
-
-/// The better known of two sizes that must be equal.
-Dim same_size(Dim a, Dim b);
-
-/// The shape of an operand that must have this rank; all unknown if it is absent or has no known rank.
-Shape shape_of_rank(const Inference& call, size_t operand, size_t rank);
 
 /// The operand, if present, must have this shape. Unknown sizes allow any.
 void require_shape(const Inference& call, size_t operand, const Shape& shape);

@@ -7,7 +7,7 @@
 #include "ir/evaluation.h"
 #include "support/error.h"
 
-// What the operators of this folder read from their operands, and how they report their results.
+// What operators read from their operands, and how they report their results.
 
 namespace regraft::onnx {
 
@@ -30,8 +30,9 @@ std::optional<Dims> flowing_elements(const Inference& call, size_t index);
 /// The size of an operand along an axis, or unknown if its rank is. Throws an `Error` if it has no such axis.
 Dim size_along(const Inference& call, size_t index, int64_t axis);
 
-/// The operand's shape, or unknown sizes. Throws an `Error` if it has another rank.
-Shape shape_with_rank(const Inference& call, size_t index, size_t rank);
+/// The operand's shape, or unknown sizes if it is absent or has no known rank. Throws an `Error` if it has another
+/// rank.
+Shape shape_of_rank(const Inference& call, size_t operand, size_t rank);
 
 /// The `axes` attribute as indices, or else all axes.
 std::vector<size_t> attribute_axes(const Call& call, size_t rank);

@@ -9,8 +9,8 @@
 
 namespace regraft {
 
-/// Makes `dialect` the model's own, so that rules can build its operators beside the old ones.
-void enter_dialect(Model& model, std::string_view dialect, int64_t version);
+/// Lets rules build the operators of `dialect` beside the old ones.
+void import_dialect(Model& model, std::string_view dialect, int64_t version);
 
 /// Drops the records and declarations that the model's file left on it, and the opsets that no node uses any more.
 void forget_source(Model& model);
