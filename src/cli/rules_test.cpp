@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "check/rule_tester/rule_tester.h"
 #include "cli/commands.h"
@@ -16,11 +15,11 @@ using Outcome = RuleTest::Outcome;
 
 /// In the order of `Outcome`.
 constexpr std::array<std::string_view, 4> kOutcomes = {"passed", "refuted", "untested", "skipped"};
-constexpr double kMostCases = 1e9;
+constexpr int64_t kMostCases = 1'000'000'000;
 
 /// The shipped rules are many, and have been searched at length.
-constexpr double kCasesForFile = 2000;
-constexpr double kCasesForPack = 400;
+constexpr int64_t kCasesForFile = 2'000;
+constexpr int64_t kCasesForPack = 400;
 
 bool is_pack(std::string_view name) { return std::ranges::count(shipped_packs(), name, &Pack::name) > 0; }
 
@@ -84,14 +83,14 @@ class RulesTest final : public Command {
   }
 
   Status run(Report& report) override {
-    if (std::isinf(cases_)) cases_ = rules_.empty() || is_pack(rules_) ? kCasesForPack : kCasesForFile;
-    if (!(cases_ >= 1 && cases_ <= kMostCases)) fail("--cases takes a number from 1 to {:.0f}", kMostCases);
+    const int64_t cases = cases_.value_or(rules_.empty() || is_pack(rules_) ? kCasesForPack : kCasesForFile);
+    if (cases < 1 || cases > kMostCases) fail("--cases takes a number from 1 to {}", kMostCases);
     Loaded loaded = load(rules_);
     pick(loaded.rules);
     std::array<std::vector<std::string>, kOutcomes.size()> names;
     Json details = Json::array();
     for (const Rule* rule : loaded.rules) {
-      const RuleTest test = test_rule(*rule, loaded.dialect, static_cast<int64_t>(cases_));
+      const RuleTest test = test_rule(*rule, loaded.dialect, cases);
       names[static_cast<size_t>(test.outcome)].push_back(rule->name);
       details.push(to_json(*rule, test));
       describe(*rule, test, report);
@@ -157,7 +156,7 @@ class RulesTest final : public Command {
 
   std::string rules_;
   std::vector<std::string> only_;
-  double cases_ = INFINITY;
+  std::optional<int64_t> cases_;
 };
 
 }  // namespace

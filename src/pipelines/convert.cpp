@@ -45,10 +45,7 @@ void graphdef_to_onnx(Model& model, RuleSet& set, const ConvertOptions& options,
   append(report.rewrites, rewrite(model, stages, options.engine));
   refuse_unconverted(model, nodes_of_domain(model, "tf"), "ONNX", stages[1].rules);
   std::vector<Stage> cleaning = optimize_stages(set, "onnx", {});
-  for (Stage& stage : cleaning) {
-    if (std::ranges::count(stage.rules, set.load("layout").rules[0]) == 0) continue;
-    std::ranges::copy(set.load("tf-to-onnx-layout").rules, std::back_inserter(stage.rules));
-  }
+  append_new(cleaning[kFoldingStage].rules, set.load("tf-to-onnx-layout").rules);
   append(report.rewrites, optimize(model, cleaning, options.engine));
   warn_of_unknown_ranks(model, "which ONNX's checker demands");
 }

@@ -41,7 +41,6 @@ constexpr auto kDefaultPacks = std::to_array<DefaultPack>({
     {"tf", 0, "tf-no-ops"},
     {"tf", 1, "tf-folds"},
 });
-constexpr int kStageCount = 2;
 
 bool picks(std::span<const std::string> words, const Rule& rule) {
   return std::ranges::any_of(
@@ -91,7 +90,7 @@ std::vector<Stage> optimize_stages(RuleSet& set, std::string_view dialect, const
   std::vector<Stage> stages;
   if (!rules.empty()) stages.push_back({chosen(rules, choice)});
   Rules wide;
-  for (int stage = 0; stage < kStageCount; ++stage) {
+  for (int stage = 0; stage <= kFoldingStage; ++stage) {
     for (const DefaultPack& pack : kDefaultPacks) {
       if (pack.dialect != dialect || pack.stage != stage) continue;
       Rules narrow;

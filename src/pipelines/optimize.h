@@ -24,6 +24,9 @@ struct RuleChoice {
   std::string target;
 };
 
+/// Among the stages of an empty choice, the last in which all rules with one root run.
+inline constexpr int kFoldingStage = 1;
+
 /// The stages of `optimize` for a model of `dialect`: the chosen rules first, then the shipped ones.
 /// The rules go into `set`. Throws an `Error` for a name that picks nothing.
 std::vector<Stage> optimize_stages(RuleSet& set, std::string_view dialect, const RuleChoice& choice);
