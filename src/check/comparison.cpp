@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <random>
 
 #include "support/error.h"
 #include "support/text.h"
@@ -89,6 +90,44 @@ Comparison compare(const NamedTensors& wanted, const NamedTensors& got, double t
     if (fault) comparison.difference = fmt::format("{} '{}' {}", noun, printable(wanted[i].first), *fault);
   }
   return comparison;
+}
+
+double distance(const NamedTensors& a, const NamedTensors& b) {
+  if (a.size() != b.size()) return HUGE_VAL;
+  double largest = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    const Tensor left = a[i].second.loaded();
+    const Tensor right = b[i].second.loaded();
+    if (identical(left, right)) continue;
+    if (left.type() != right.type() || !is_float(left.dtype())) return HUGE_VAL;
+    for (int64_t k = 0; k < left.size(); ++k) {
+      const double x = left.number(k);
+      const double y = right.number(k);
+      if (x == y || (std::isnan(x) && std::isnan(y))) continue;
+      if (!std::isfinite(x - y)) return HUGE_VAL;
+      largest = std::max(largest, std::abs(x - y));
+    }
+  }
+  return largest;
+}
+
+double largest_magnitude(const NamedTensors& tensors) {
+  double largest = 0;
+  for (const auto& entry : tensors) {
+    const Tensor tensor = entry.second.loaded();
+    if (is_float(tensor.dtype())) largest = std::max(largest, scale_of(tensor, tensor));
+  }
+  return largest;
+}
+
+Tensor nudged(const Tensor& tensor, uint32_t seed) {
+  if (!tensor || !is_float(tensor.dtype())) return tensor;
+  Tensor result = Tensor::copy_of(tensor.dtype(), tensor.extents(), tensor.loaded().bytes());
+  const double step = epsilon_of(tensor.dtype());
+  std::mt19937 random(seed);
+  for (int64_t i = 0; i < result.size(); ++i)
+    result.set_number(i, result.number(i) * (random() % 2 == 0 ? 1 + step : 1 - step));
+  return result;
 }
 
 bool says_something(const Tensor& tensor) {

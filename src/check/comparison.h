@@ -24,6 +24,15 @@ struct Comparison {
 Comparison compare(const NamedTensors& wanted, const NamedTensors& got, double tolerance,
                    std::string_view noun = "the output");
 
+/// The largest absolute difference between finite floats; infinite if anything else differs.
+double distance(const NamedTensors& a, const NamedTensors& b);
+
+/// Of the finite floats, without the fill of a mask.
+double largest_magnitude(const NamedTensors& tensors);
+
+/// With each float a rounding step up or down, as `seed` decides.
+Tensor nudged(const Tensor& tensor, uint32_t seed);
+
 /// False for a tensor that is empty or NaN throughout, which would agree with the results of almost any model.
 bool says_something(const Tensor& tensor);
 

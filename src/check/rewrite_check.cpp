@@ -93,7 +93,13 @@ class Subgraph {
     };
     Comparison comparison;
     try {
-      comparison = compare(wanted, run(after_, data), tolerance, "the value");
+      const NamedTensors got = run(after_, data);
+      comparison = compare(wanted, got, tolerance, "the value");
+      if (comparison.difference && is_tagged("reorders_rounding")) {
+        // Where large values cancel, as in a Gelu far below 0, the old results are mostly rounding error themselves.
+        const double error = distance(wanted, got);
+        if (error <= tolerance * largest_magnitude(inputs) && error <= rounding_noise(data, wanted)) return false;
+      }
     } catch (const Error& error) {
       if (is_tagged("may_fail")) return false;
       comparison.difference = fmt::format("the new nodes fail where the old ones ran: {}", error.what());
@@ -129,13 +135,33 @@ class Subgraph {
     std::ranges::for_each(side.values, note);
   }
 
-  NamedTensors run(const Side& side, Data& data) const {
+  /// How far rounding alone may move `wanted`, the results of the old side.
+  double rounding_noise(const Data& data, const NamedTensors& wanted) const {
+    constexpr uint32_t kTrials = 4;
+    constexpr double kMargin = 2;
+    double largest = 0;
+    for (uint32_t trial = 1; trial <= kTrials; ++trial) {
+      Data fresh;
+      for (const Value* leaf : leaves_) fresh[leaf] = data.at(leaf);
+      try {
+        largest = std::max(largest, distance(wanted, run(before_, fresh, trial)));
+      } catch (const Error&) {
+        return 0;
+      }
+    }
+    return std::isfinite(largest) ? kMargin * largest : 0;
+  }
+
+  /// With a `noise` other than 0, each result is a rounding step off.
+  NamedTensors run(const Side& side, Data& data, uint32_t noise = 0) const {
     for (Node* node : side.nodes) {
       const auto is_known = [&data](const Value* result) { return result == nullptr || data.contains(result); };
       if (std::ranges::all_of(node->results(), is_known)) continue;
       std::vector<Datum> results = run_node(*node, [&data](const Value& value) { return data[&value]; });
       for (const Value* result : node->results()) {
-        if (result != nullptr) data[result] = std::move(results[result->result_index()]);
+        if (result == nullptr) continue;
+        Datum& datum = data[result] = std::move(results[result->result_index()]);
+        if (noise != 0) datum.tensor = nudged(datum.tensor, noise * result->id() + noise);
       }
     }
     NamedTensors tensors;

@@ -294,3 +294,33 @@ def test_a_lost_clamp_is_noticed(tmp_path):
         tmp_path, "graph(x: f32[n, 64]) { return y = Clip(x, 0, 6) }", "rule r: Clip(x, 0, 6) => Relu(x)"
     )
     assert fault_of(*words)["rule"] == "r"
+
+
+GELU_FAR_BELOW_ZERO = """opset onnx 20
+graph(x: f32[16]) {
+  t = Sub(Mul(Tanh(RandomNormalLike(x)), 0.1), 4.5)
+  return y = Mul(Mul(t, Add(Erf(Div(t, 1.4142135)), 1)), 0.5)
+}"""
+
+
+def test_values_that_cancel_refute_no_rule_that_reorders_rounding(tmp_path):
+    source = save(GELU_FAR_BELOW_ZERO, tmp_path / "model.graph")
+    check = passes("optimize", source, "-o", tmp_path / "out.graph", "--check")
+    assert "Gelu" in (tmp_path / "out.graph").read_text()
+    assert check["rewrites_checked_alone"] == check["rewrites"]
+
+
+@pytest.mark.parametrize(
+    ("result", "rule"),
+    [
+        ("Mul(Mul(t, Add(Erf(Div(t, 1.4142135)), 1)), 0.5)", "Mul(Mul(x, Add(Erf(Div(x, _)), 1)), 0.5) => Mul(x, 0)"),
+        ("Mul(t, 1e-9)", "Mul(x, ~1e-9) => Mul(x, 2e-9)"),
+        ("Floor(Round(t))", "Floor(Round(x)) => Floor(x)"),
+    ],
+    ids=["where values cancel", "with small results", "at a step"],
+)
+def test_rounding_excuses_no_wrong_rule(tmp_path, result, rule):
+    text = f"graph(x: f32[16]) {{ t = Sub(Mul(Tanh(RandomNormalLike(x)), 0.1), 4.5) return y = {result} }}"
+    assert (
+        fault_of(*with_rules(tmp_path, text, f"rule wrong [reorders_rounding]: {rule}", "rewrite"))["rule"] == "wrong"
+    )
