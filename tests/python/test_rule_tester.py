@@ -1,5 +1,6 @@
 """`regraft rules test` refutes wrong rules, passes right ones, and every shipped rule is right."""
 
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -39,10 +40,11 @@ def test_every_shipped_rule_passes():
     composites = sorted(
         set(re.findall(r"^composite ([\w.]+)", regraft("rules", "list", "--source").stdout, re.MULTILINE))
     )
-    shares = [[f"--only={name}" for name in names[i::4]] for i in range(4)]
+    # Small enough that each call keeps its time limit under the sanitizers.
+    shares = [[f"--only={name}" for name in names[i::32]] for i in range(32)]
     # The lowerings of composites work through tables of 65,536 entries.
-    shares.append([f"--only={name}" for name in composites] + ["--cases=100"])
-    with ThreadPoolExecutor() as pool:
+    shares += [[f"--only={name}", "--cases=100"] for name in composites]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         reports = list(pool.map(lambda share: regraft_json("rules", "test", *share), shares))
     tested = [rule for report in reports for rule in report["rules"]]
     assert {rule["name"] for rule in tested} == {*names, *composites}
