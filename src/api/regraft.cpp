@@ -7,13 +7,13 @@
 #include "dialects/tf/functions.h"
 #include "engine/search.h"
 #include "ir/clone.h"
+#include "pipelines/dialects.h"
 #include "pipelines/model_files.h"
 #include "pipelines/optimize.h"
 #include "pipelines/shipped_packs.h"
 #include "support/text.h"
 
 // Last, since its names would be ambiguous in the headers above.
-#include "pipelines/dialects.h"
 #include "regraft/regraft.h"
 
 namespace regraft::v1 {

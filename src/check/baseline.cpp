@@ -10,8 +10,7 @@ namespace regraft {
 namespace {
 
 void require_evaluable(Model& model, std::string_view which) {
-  std::string names;
-  for (const std::string& name : unevaluable_operators(model)) add_item(names, printable(name));
+  const std::string names = list_unevaluable(model);
   if (!names.empty()) fail("{} has operators that cannot be evaluated: {}", which, names);
 }
 

@@ -92,21 +92,30 @@ Comparison compare(const NamedTensors& wanted, const NamedTensors& got, double t
   return comparison;
 }
 
+double largest_difference(const Tensor& first, const Tensor& second) {
+  if (identical(first, second)) return 0;
+  if (first.extents() != second.extents() || !holds_numbers(first.dtype()) || !holds_numbers(second.dtype()))
+    return HUGE_VAL;
+  const Tensor a = first.loaded();
+  const Tensor b = second.loaded();
+  double largest = 0;
+  for (int64_t i = 0; i < a.size(); ++i) {
+    const double x = a.number(i);
+    const double y = b.number(i);
+    if (x == y || (std::isnan(x) && std::isnan(y))) continue;
+    largest = std::max(largest, std::isnan(x - y) ? HUGE_VAL : std::abs(x - y));
+  }
+  return largest;
+}
+
 double distance(const NamedTensors& a, const NamedTensors& b) {
   if (a.size() != b.size()) return HUGE_VAL;
   double largest = 0;
   for (size_t i = 0; i < a.size(); ++i) {
-    const Tensor left = a[i].second.loaded();
-    const Tensor right = b[i].second.loaded();
-    if (identical(left, right)) continue;
-    if (left.type() != right.type() || !is_float(left.dtype())) return HUGE_VAL;
-    for (int64_t k = 0; k < left.size(); ++k) {
-      const double x = left.number(k);
-      const double y = right.number(k);
-      if (x == y || (std::isnan(x) && std::isnan(y))) continue;
-      if (!std::isfinite(x - y)) return HUGE_VAL;
-      largest = std::max(largest, std::abs(x - y));
-    }
+    const Tensor& left = a[i].second;
+    const Tensor& right = b[i].second;
+    if (left.dtype() != right.dtype() || (!is_float(left.dtype()) && !identical(left, right))) return HUGE_VAL;
+    largest = std::max(largest, largest_difference(left, right));
   }
   return largest;
 }

@@ -24,6 +24,9 @@ struct Comparison {
 Comparison compare(const NamedTensors& wanted, const NamedTensors& got, double tolerance,
                    std::string_view noun = "the output");
 
+/// The absolute one between two elements. Infinite if the shapes differ, or if only one of two is NaN or infinite.
+double largest_difference(const Tensor& first, const Tensor& second);
+
 /// The largest absolute difference between finite floats; infinite if anything else differs.
 double distance(const NamedTensors& a, const NamedTensors& b);
 

@@ -45,7 +45,7 @@ bool is_stray(Node& node) {
 }
 
 void find_unevaluable(Node& node, std::set<const Function*>& seen, std::set<std::string>& names) {
-  const auto name = [&] { return printable(node.op().qualified_name(node.graph().model().dialect)); };
+  const auto name = [&] { return printable(operator_name(node)); };
   if (is_stray(node)) return;
   if (node.callee == nullptr) {
     const Presented presented(node);
@@ -283,9 +283,14 @@ std::vector<Datum> run_node(Node& node, FunctionRef<Datum(const Value&)> read) {
   return Interpreter(steps, nullptr).run(node, read);
 }
 
+std::string list_unevaluable(Model& model) {
+  std::string names;
+  for (const std::string& name : unevaluable_operators(model)) add_item(names, printable(name));
+  return names;
+}
+
 NamedTensors run_model(Model& model, const NamedTensors& inputs, const RunListener& listener) {
-  std::string unevaluable;
-  for (const std::string& name : unevaluable_operators(model)) add_item(unevaluable, printable(name));
+  const std::string unevaluable = list_unevaluable(model);
   if (!unevaluable.empty()) fail("these operators cannot be evaluated: {}", unevaluable);
   const Graph& graph = model.graph();
   for (const Value* output : graph.outputs()) require_tensor(*output, "output");

@@ -31,6 +31,9 @@ std::vector<Datum> run_node(Node& node, FunctionRef<Datum(const Value&)> read);
 /// infers the model.
 std::vector<std::string> unevaluable_operators(Model& model);
 
+/// The same as a list that is safe to print.
+std::string list_unevaluable(Model& model);
+
 /// Those that keep `run_node` from starting.
 std::set<std::string> unevaluable_operators(Node& node);
 

@@ -25,8 +25,7 @@ void report_obstacles(Report& report, const Model& model, const RewriteReport& r
   OperatorCounts too_large;
   OperatorCounts not_evaluated;
   for (const auto& [id, entry] : rewrites.unfolded) {
-    ++(entry.second == Folder::Outcome::kTooLarge ? too_large
-                                                  : not_evaluated)[entry.first->op().qualified_name(model.dialect)];
+    ++(entry.second == Folder::Outcome::kTooLarge ? too_large : not_evaluated)[operator_name(*entry.first)];
   }
   report_obstacle(report, "stops_inference", count_inference_stoppers(model), "shape inference stops at");
   report_obstacle(report, "stops_folding", not_evaluated, "constant, but not evaluated");

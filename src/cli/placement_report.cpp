@@ -53,7 +53,7 @@ class PlacementReport {
     Json unsupported = Json::array();
     for (const LeftOut& entry : composites_.left_out) {
       unsupported.push(
-          Json::object({{"node", label(*entry.node)}, {"op", op_of(*entry.node)}, {"reason", entry.reason}}));
+          Json::object({{"node", label(*entry.node)}, {"op", operator_name(*entry.node)}, {"reason", entry.reason}}));
     }
     std::map<std::string_view, int64_t> applied;
     for (const Composite& composite : composites_.found) ++applied[composite.rule->name];
@@ -114,7 +114,6 @@ class PlacementReport {
   };
 
   std::string name_of(const Op& op) const { return op.qualified_name(dialect_); }
-  std::string op_of(const Node& node) const { return name_of(node.op()); }
 
   size_t size_of(const Region& region) const {
     size_t size = 0;
@@ -163,7 +162,7 @@ class PlacementReport {
       std::string names;
       for (const LeftOut* entry : std::span(group).first(std::min(group.size(), kMostNodesShown)))
         add_item(names, fmt::format("'{}'", printable(label(*entry->node))));
-      report.line("  {} {} ({}{})\n    {}", group.size(), printable(op_of(*group[0]->node)), names,
+      report.line("  {} {} ({}{})\n    {}", group.size(), printable(operator_name(*group[0]->node)), names,
                   group.size() > kMostNodesShown ? ", ..." : "", group[0]->reason);
     }
     if (groups.size() > kMostReasonsShown)

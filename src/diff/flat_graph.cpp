@@ -136,7 +136,7 @@ class Flattener {
 
   void add_node(const Node& node, const std::string& inside) {
     Vertex vertex{.node = &node, .name = label(node), .inside = inside};
-    vertex.op = node.callee != nullptr ? function_name(*node.callee) : node.op().qualified_name(model_.dialect);
+    vertex.op = node.callee != nullptr ? function_name(*node.callee) : operator_name(node);
     vertex.kind = hash_text(vertex.op, hash_text(node.op().domain));
     if (node.view == Node::View::kOldMeaning)
       vertex.details.push_back(detail_of("version", std::to_string(node.version)));

@@ -1,8 +1,6 @@
 #include "diff/results.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 #include <map>
 #include <set>
 
@@ -14,8 +12,6 @@
 
 namespace regraft::diff {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 std::vector<std::string_view> names_of(std::span<Value* const> values) {
   std::vector<std::string_view> names;
@@ -51,22 +47,6 @@ std::optional<std::string> misfit(const Baseline& baseline, const Model& from, c
   } catch (const Error& error) {
     return error.what();
   }
-}
-
-double largest_difference(const Tensor& first, const Tensor& second) {
-  if (identical(first, second)) return 0;
-  if (first.extents() != second.extents() || !holds_numbers(first.dtype()) || !holds_numbers(second.dtype()))
-    return kInfinity;
-  const Tensor a = first.loaded();
-  const Tensor b = second.loaded();
-  double largest = 0;
-  for (int64_t i = 0; i < a.size(); ++i) {
-    const double x = a.number(i);
-    const double y = b.number(i);
-    if (x == y || (std::isnan(x) && std::isnan(y))) continue;
-    largest = std::max(largest, std::isnan(x - y) ? kInfinity : std::abs(x - y));
-  }
-  return largest;
 }
 
 void note_difference(Results& results, std::string difference) {
@@ -159,9 +139,7 @@ int64_t freeze_unshared_defaults(Model& model, const Model& other) {
 Results compare_results(Model& a, Model& b, const std::optional<NamedTensors>& inputs, double tolerance) {
   if (inputs) require_fitting_inputs(a, *inputs);
   for (Model* model : {&a, &b}) {
-    std::string names;
-    for (const std::string& name : unevaluable_operators(*model)) add_item(names, printable(name));
-    if (!names.empty())
+    if (const std::string names = list_unevaluable(*model); !names.empty())
       return {fmt::format("{} has operators that cannot be evaluated: {}", model == &a ? 'A' : 'B', names)};
   }
   Results failure;

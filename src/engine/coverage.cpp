@@ -51,8 +51,8 @@ std::vector<Node*> nodes_from(Node& node) {
 }
 
 std::string only_inside(const Rule& rule, const Node& node) {
-  return fmt::format("{} is covered only as part of {}, which is {}",
-                     printable(node.op().qualified_name(node.graph().model().dialect)), printable(rule.name),
+  return fmt::format("{} is covered only as part of {}, which is {}", printable(operator_name(node)),
+                     printable(rule.name),
                      rule.roots[0]->location.source != nullptr ? rule.roots[0]->location.text() : "longer");
 }
 
@@ -117,7 +117,7 @@ LeftOut Coverage::explain(Node& node) {
   for (const Rule* rule : roles.at_root) keep_better(best, attempt(*rule, node));
   for (const Rule* rule : roles.inside) keep_better(best, attempt_around(*rule, node));
   if (best.kind == Kind::kNone) {
-    best.reason = "no composite covers " + printable(node.op().qualified_name(node.graph().model().dialect));
+    best.reason = "no composite covers " + printable(operator_name(node));
   }
   return {&node, best.rule, std::move(best.reason)};
 }

@@ -269,8 +269,6 @@ std::string_view label(const Node& node) {
   return node.name.empty() && node.result() != nullptr ? node.result()->name : node.name;
 }
 
-std::string describe(const Node& node) {
-  return printable(fmt::format("{} '{}'", node.op().qualified_name(node.graph().model().dialect), label(node)));
-}
+std::string describe(const Node& node) { return printable(fmt::format("{} '{}'", operator_name(node), label(node))); }
 
 }  // namespace regraft

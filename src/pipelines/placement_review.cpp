@@ -13,9 +13,9 @@ namespace regraft {
 namespace {
 
 /// As in "GATHER (2), MEAN (1)".
-std::string tally(std::span<const Node* const> nodes, std::string_view dialect) {
+std::string tally(std::span<const Node* const> nodes) {
   std::map<std::string, int64_t> counts;
-  for (const Node* node : nodes) ++counts[node->op().qualified_name(dialect)];
+  for (const Node* node : nodes) ++counts[operator_name(*node)];
   std::string text;
   for (const auto& [name, count] : counts) add_item(text, fmt::format("{} ({})", printable(name), count));
   return text;
@@ -66,11 +66,11 @@ std::vector<std::string> review_placement(Model& model, RuleSet& set, const std:
   std::vector<std::string> notes;
   if (!others.empty()) {
     notes.push_back(fmt::format("{} rejects what regraft places: {}; 'regraft partition --target {}' says why",
-                                compiler->name, tally(others, model.dialect), compiler->composites));
+                                compiler->name, tally(others), compiler->composites));
   }
   if (!helped.empty()) {
     notes.push_back(fmt::format("'regraft optimize --target {}' rewrites these so that {} accepts them: {}", target,
-                                compiler->name, tally(helped, model.dialect)));
+                                compiler->name, tally(helped)));
   }
   return notes;
 }

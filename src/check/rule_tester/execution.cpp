@@ -171,7 +171,7 @@ Run Execution::run(const std::vector<Tensor>& inputs, Dice* noise) {
     try {
       run(node);
     } catch (const Error& error) {
-      run_.failure = fmt::format("{}: {}", printable(node.op().qualified_name(graph_.model().dialect)), error.what());
+      run_.failure = fmt::format("{}: {}", printable(operator_name(node)), error.what());
       run_.failed_to_reshape = node.op().has(Op::kReshapes);
       run_.is_inconclusive |= is_excused(node, error.what());
       return std::move(run_);
